@@ -1,0 +1,1 @@
+"""Ready projects: a folder of data and templates per recipe."""

@@ -1,0 +1,1 @@
+"""Scorers and their composition into a reward."""
