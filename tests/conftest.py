@@ -11,3 +11,13 @@ def shared_data():
     if not SHARED.is_dir():
         pytest.skip("the public datasets are not in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_user_folders(tmp_path_factory):
+    """Keeps the tests' runs, bookmarks and drafts out of the developer's own."""
+    root = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        for kind in ("STATE", "DATA", "CONFIG"):
+            patch.setenv(f"XDG_{kind}_HOME", str(root / kind.lower()))
+        yield

@@ -1,0 +1,1 @@
+"""What is computed from recorded episodes: advantages and paired statistics."""

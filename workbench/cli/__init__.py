@@ -1,0 +1,52 @@
+"""The command line. Each command is a module with a `command`, imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from workbench.errors import WorkbenchError
+
+COMMANDS = {
+    "demo": "Train a small model to use a calculator, with no set-up.",
+    "run": "Train with a config.",
+    "eval": "Run episodes without training.",
+    "status": "Show where a run stands.",
+    "stop": "Stop a run.",
+    "resume": "Continue a run from its last checkpoint.",
+    "open": "Open a run, or a folder of runs, in the TUI.",
+    "episodes": "List a run's episodes.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"workbench.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WorkbenchError as error:
+            from widgets.text import printable
+
+            click.echo(printable(str(error)), err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="lightning-workbench")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """Train LLM agents with reinforcement learning. With no command, opens the TUI."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(importlib.import_module("workbench.cli.open").command)

@@ -1,0 +1,25 @@
+"""The errors that reach the user as a message rather than a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class WorkbenchError(Exception):
+    """Something that was asked for correctly did not work."""
+
+    exit_status = 1
+
+
+class InputError(WorkbenchError):
+    """An argument or a file is wrong. The message names the thing, the cause and the fix."""
+
+    exit_status = 2
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest valid choice, or all of them when none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if near:
+        return f'Did you mean "{by_lower_case[near[0]]}"?'
+    return f"Use one of: {', '.join(by_lower_case.values())}."

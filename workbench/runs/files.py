@@ -1,0 +1,52 @@
+"""Read-only access to the files of a folder. A reader that uses only this works wherever the folder is."""
+
+import os
+from pathlib import Path
+from typing import Protocol
+
+
+class Files(Protocol):
+    location: str
+
+    def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
+        """Part of a file; nothing, when it is missing."""
+
+    def size(self, name: str) -> int:
+        """A file's length; 0, when it is missing."""
+
+    def names(self, folder: str = "") -> list[str]:
+        """The sorted entries of a folder, with a slash after each folder; none, when it is missing."""
+
+
+class LocalFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.location = str(self.root)
+
+    def _inside(self, name: str) -> Path:
+        # Names come from records, and the run may be somebody else's.
+        path = (self.root / name).resolve()
+        if not path.is_relative_to(self.root):
+            raise FileNotFoundError(name)
+        return path
+
+    def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
+        try:
+            with self._inside(name).open("rb") as file:
+                file.seek(offset)
+                return file.read(length)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return b""
+
+    def size(self, name: str) -> int:
+        try:
+            return self._inside(name).stat().st_size
+        except (FileNotFoundError, NotADirectoryError):
+            return 0
+
+    def names(self, folder: str = "") -> list[str]:
+        try:
+            with os.scandir(self._inside(folder)) as entries:
+                return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+        except (FileNotFoundError, NotADirectoryError):
+            return []

@@ -1,0 +1,137 @@
+"""Reads a run folder of our own, live or finished, without a lock or write access."""
+
+import threading
+from typing import TypeVar
+
+import msgspec
+
+from workbench.errors import InputError, WorkbenchError
+from workbench.runs import layout
+from workbench.runs.files import Files
+from workbench.runs.index import Index
+from workbench.runs.jsonl import Follower
+from workbench.runs.liveness import supervisor_is_alive
+from workbench.runs.records import (
+    ACTIVE_STATES,
+    FORMAT_VERSION,
+    Batch,
+    Diagnosis,
+    Episode,
+    Event,
+    Rewind,
+    RunInfo,
+    Status,
+    TokenSequence,
+)
+
+Record = TypeVar("Record")
+
+
+class RunFolder:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.info = self._decode(layout.INFO, RunInfo)
+        if self.info.format > FORMAT_VERSION:
+            raise InputError(
+                f"{files.location}: this run has format {self.info.format}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade lightning-workbench."
+            )
+        self._lock = threading.Lock()
+        self._summaries: Follower[Batch | Rewind] = Follower(files, layout.BATCHES, Batch | Rewind)
+        self._batches: dict[str, Batch] = {}
+        self._words: Follower[dict[int, tuple[str, bool]]] = Follower(
+            files, layout.VOCABULARY, dict[int, tuple[str, bool]]
+        )
+        self._vocabulary: dict[int, tuple[str, bool]] = {}
+        self._skipped: dict[str, int] = {}
+
+    @property
+    def skipped(self) -> int:
+        return self._summaries.skipped + sum(self._skipped.values())
+
+    def _decode(self, name: str, kind: type[Record], offset: int = 0, length: int | None = None) -> Record:
+        try:
+            return msgspec.json.decode(self.files.read(name, offset, length), type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise WorkbenchError(f"{self.files.location}/{name}: damaged at byte {offset}: {error}") from error
+
+    def _heartbeat(self) -> Status:
+        try:
+            return self._decode(layout.STATUS, Status)
+        except WorkbenchError as error:
+            return Status(state="lost", diagnosis=Diagnosis(message=str(error), fix="Resume the run."))
+
+    def status(self) -> Status:
+        status = self._heartbeat()
+        if status.state not in ACTIVE_STATES or supervisor_is_alive(status):
+            return status
+        # It may have ended properly between the two looks.
+        status = self._heartbeat()
+        if status.state not in ACTIVE_STATES:
+            return status
+        diagnosis = Diagnosis(
+            message="The supervisor is gone without having recorded an end: it was killed, or its machine went down.",
+            fix="Resume the run to continue from its last checkpoint.",
+            log=layout.log("supervisor"),
+        )
+        return msgspec.structs.replace(status, state="lost", diagnosis=diagnosis, live=[], eta_seconds=None)
+
+    def config_text(self) -> str:
+        return self.files.read(layout.CONFIG).decode(errors="replace")
+
+    def events(self) -> list[Event]:
+        follower: Follower[Event] = Follower(self.files, layout.EVENTS, Event)
+        events = follower.records()
+        self._skipped[layout.EVENTS] = follower.skipped
+        return events
+
+    def batches(self) -> list[Batch]:
+        with self._lock:
+            if self._summaries.shrank():
+                self._summaries = Follower(self.files, layout.BATCHES, Batch | Rewind)
+                self._batches = {}
+            for record in self._summaries.records():
+                if isinstance(record, Batch):
+                    self._batches[record.name] = record
+                    continue
+                for name, batch in self._batches.items():
+                    if batch.step > record.step or not batch.complete:
+                        self._batches[name] = msgspec.structs.replace(batch, abandoned=True)
+            return list(self._batches.values())
+
+    def index(self, batch: Batch) -> Index:
+        """The stored index, completed from the episode file wherever it is behind, damaged or missing."""
+        name = layout.episodes(batch.name)
+        size = self.files.size(name)
+        index = Index()
+        chunks: Follower[Index] = Follower(self.files, layout.index(batch.name), Index)
+        for chunk in chunks.records():
+            if not chunk.offset or chunk.offset[0] != index.end_offset or chunk.end_offset > size:
+                break
+            if index:
+                index.extend(chunk)
+            else:
+                index = chunk
+        if index.end_offset < size:
+            rest: Follower[Episode] = Follower(self.files, name, Episode, index.end_offset)
+            for episode, offset, length in rest.read():
+                index.add(episode, offset, length)
+            self._skipped[name] = rest.skipped
+        return index
+
+    def episode(self, batch: Batch, index: Index, row: int) -> Episode:
+        return self._decode(layout.episodes(batch.name), Episode, index.offset[row], index.length[row])
+
+    def sequences(self, batch: Batch, episode: Episode) -> list[TokenSequence]:
+        if episode.tokens_at is None:
+            return []
+        return self._decode(layout.tokens(batch.name), list[TokenSequence], *episode.tokens_at)
+
+    def vocabulary(self) -> dict[int, tuple[str, bool]]:
+        with self._lock:
+            for words in self._words.records():
+                self._vocabulary.update(words)
+            return self._vocabulary
+
+    def logs(self) -> dict[str, str]:
+        return {name.removesuffix(".log"): f"{layout.LOGS}/{name}" for name in self.files.names(layout.LOGS)}

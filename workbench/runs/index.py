@@ -1,0 +1,63 @@
+"""The index of a batch: each episode's numbers and place, by column, so that filters never read transcripts."""
+
+from msgspec import Struct
+
+from workbench.runs.records import Episode
+
+
+class Index(Struct, kw_only=True):
+    """Parallel lists with one entry per episode. The episodes of a group are adjacent."""
+
+    id: list[str] = []
+    group: list[str] = []
+    task_id: list[str] = []
+    reward: list[float | None] = []
+    advantage: list[float | None] = []
+    success: list[bool | None] = []
+    end: list[str | None] = []
+    turns: list[int | None] = []
+    tokens: list[int | None] = []
+    """Sampled tokens."""
+    seconds: list[float | None] = []
+    offset: list[int] = []
+    length: list[int] = []
+    scores: dict[str, list[float | None]] = {}
+    """Each component's score, before its weight and gate."""
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    @property
+    def end_offset(self) -> int:
+        """Where the part of the episode file that is not indexed begins."""
+        return self.offset[-1] + self.length[-1] if self.offset else 0
+
+    def add(self, episode: Episode, offset: int, length: int) -> None:
+        counts = [turn.completion_tokens for turn in episode.turns]
+        self.extend(
+            Index(
+                id=[episode.id],
+                group=[episode.group],
+                task_id=[episode.task_id],
+                reward=[episode.reward],
+                advantage=[episode.advantage],
+                success=[episode.success],
+                end=[episode.end],
+                turns=[len(counts)],
+                tokens=[None if None in counts else sum(count or 0 for count in counts)],
+                seconds=[episode.seconds],
+                offset=[offset],
+                length=[length],
+                scores={name: [component.score] for name, component in episode.components.items()},
+            )
+        )
+
+    def extend(self, other: "Index") -> None:
+        for name in other.scores:
+            if name not in self.scores:
+                self.scores[name] = [None] * len(self)
+        for name, scores in self.scores.items():
+            scores.extend(other.scores.get(name) or [None] * len(other))
+        for column in self.__struct_fields__:
+            if column != "scores":
+                getattr(self, column).extend(getattr(other, column))

@@ -1,0 +1,39 @@
+"""The names of the files in a run folder."""
+
+from workbench.runs.records import Phase
+
+INFO = "run.json"
+CONFIG = "config.yaml"
+STATUS = "status.json"
+EVENTS = "events.jsonl"
+BATCHES = "steps.jsonl"
+VOCABULARY = "tokens/vocabulary.jsonl"
+LOGS = "logs"
+CHECKPOINTS = "checkpoints"
+WORKSPACES = "workspaces"
+LOCK = "lock"
+STOP_REQUEST = "stop-request"
+
+
+def batch_name(phase: Phase, step: int, attempt: int) -> str:
+    return f"{phase}-{step:06d}-a{attempt}"
+
+
+def episodes(batch: str) -> str:
+    return f"episodes/{batch}.jsonl"
+
+
+def index(batch: str) -> str:
+    return f"index/{batch}.jsonl"
+
+
+def tokens(batch: str) -> str:
+    return f"tokens/{batch}.jsonl"
+
+
+def log(process: str) -> str:
+    return f"{LOGS}/{process}.log"
+
+
+def checkpoint(step: int) -> str:
+    return f"{CHECKPOINTS}/checkpoint-{step}"

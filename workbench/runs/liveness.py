@@ -1,0 +1,39 @@
+"""Tells a supervisor that is alive from one that died without a word."""
+
+import os
+import socket
+import time
+from pathlib import Path
+
+import psutil
+
+from workbench.runs.records import Process, Status
+
+SILENCE_SECONDS = 120
+
+
+def _machine() -> str:
+    # Containers can share a host name and a boot, but process ids mean the same only within one namespace.
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}".strip()
+
+
+def _started(process: psutil.Process) -> float:
+    # Counted from boot on Linux, where the absolute value moves when the clock is set.
+    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
+
+
+def identify(pid: int | None = None) -> Process:
+    process = psutil.Process(pid or os.getpid())
+    return Process(machine=_machine(), pid=process.pid, started=_started(process))
+
+
+def supervisor_is_alive(status: Status) -> bool:
+    supervisor = status.supervisor
+    if supervisor is None or supervisor.machine != _machine():
+        return time.time() - (status.updated or 0) < SILENCE_SECONDS
+    try:
+        process = psutil.Process(supervisor.pid)
+        return abs(_started(process) - supervisor.started) < 0.05 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,214 @@
+"""The records of a run. docs/run-folder.md says where each is stored.
+
+A field that another trainer's output may lack is optional, and is then None rather than a guess.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+Phase = Literal["train", "before", "validation", "after", "eval"]
+State = Literal["starting", "running", "stopping", "finished", "stopped", "failed", "lost"]
+End = Literal["done", "truncated", "turns", "tokens", "context", "timeout", "crash", "error"]
+Message = dict[str, Any]
+"""A message in the shape of OpenAI's Chat Completions, with `reasoning_content` where there was any."""
+
+ACTIVE_STATES = ("starting", "running", "stopping")
+
+
+class Evaluation(Struct, kw_only=True):
+    """What an `eval` run samples from, and which tasks."""
+
+    split: str
+    endpoint: str | None = None
+    endpoint_model: str | None = None
+    checkpoint: str | None = None
+
+
+class RunInfo(Struct, kw_only=True):
+    """What never changes about a run."""
+
+    format: int = FORMAT_VERSION
+    name: str
+    created: float | None = None
+    host: str | None = None
+    model: str | None = None
+    project: str | None = None
+    """The folder that the config's paths start from. Relative, when it lies inside the run folder."""
+    success: str | None = None
+    """The component that means solved."""
+    evaluation: Evaluation | None = None
+    """Set for a run that only evaluates."""
+
+
+class ComponentScore(Struct, kw_only=True):
+    score: float | None
+    weight: float | None
+    explanation: str = ""
+    extracted: str | None = None
+    withheld: bool = False
+    """Its `only_if` gate was not met, so it added nothing to the reward."""
+    error: str | None = None
+
+
+class Turn(Struct, kw_only=True):
+    """One model call."""
+
+    message: int
+    """Where the reply stands in the episode's messages."""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    finish: str | None = None
+    started: float | None = None
+    """Seconds after the episode's start."""
+    seconds: float | None = None
+    rewritten: bool = False
+    """The agent changed earlier messages before this call."""
+    sequence: int | None = None
+    """Which of the episode's token sequences holds this call."""
+    trained: bool = False
+
+
+class Span(Struct, kw_only=True):
+    """The tokens that one turn sampled: `ids[start : start + len(logprobs)]` of its sequence."""
+
+    turn: int
+    start: int
+    logprobs: list[float]
+
+
+class TokenSequence(Struct, kw_only=True):
+    """Model calls whose tokens extend one another. Whatever lies outside the spans is context."""
+
+    ids: list[int] = []
+    spans: list[Span] = []
+
+
+class Episode(Struct, kw_only=True):
+    id: str
+    phase: Phase
+    step: int
+    """For training, the update that it fed, from 1. For evaluation, the updates made before it."""
+    group: str
+    task_id: str
+    status: Literal["scored", "unscored"]
+    reward: float | None
+    components: dict[str, ComponentScore] = {}
+    advantage: float | None = None
+    success: bool | None = None
+    end: End | None = None
+    error: str | None = None
+    """Why it is unscored, or how the agent crashed."""
+    untrained: str | None = None
+    """Why some or all of a training episode's turns were left out of the loss."""
+    kl: float | None = None
+    """The divergence that the algorithm took off the reward, times beta, before it computed the advantage."""
+    attempt: int = 1
+    policy_version: int | None = None
+    reward_version: str | None = None
+    started: float | None = None
+    seconds: float | None = None
+    """The agent's own time, without its waits for the model."""
+    response: str | None = None
+    reference: Any = None
+    fields: dict[str, Any] = {}
+    messages: list[Message] = []
+    tools: list[dict[str, Any]] = []
+    turns: list[Turn] = []
+    output: str = ""
+    """What the agent printed."""
+    workspace: str | None = None
+    """Relative to the run folder. None when the agent left no file."""
+    tokens_at: tuple[int, int] | None = None
+    """Offset and length of its sequences in the batch's token file."""
+
+
+class Batch(Struct, kw_only=True, tag="batch"):
+    """The summary of one training step or one evaluation. A later record of the same name replaces an earlier one."""
+
+    name: str
+    phase: Phase
+    step: int
+    attempt: int = 1
+    complete: bool = False
+    abandoned: bool = False
+    """A resumed run went back to before this batch. Worked out by the reader."""
+    started: float | None = None
+    finished: float | None = None
+    episodes: int = 0
+    metrics: dict[str, float | None] = {}
+    """By name; None stands for a value that was not finite. docs/run-folder.md lists the names."""
+
+
+class Rewind(Struct, kw_only=True, tag="rewind"):
+    """A resumed run continues from the weights of `step`."""
+
+    attempt: int
+    step: int
+
+
+class Event(Struct, kw_only=True):
+    time: float
+    kind: Literal["started", "notice", "checkpoint", "ended"]
+    message: str
+    attempt: int = 1
+    step: int | None = None
+    details: dict[str, Any] = {}
+
+
+class LiveEpisode(Struct, kw_only=True):
+    id: str
+    task_id: str
+    activity: Literal["agent", "model", "scoring"]
+    turns: int
+    seconds: float
+    last_text: str = ""
+
+
+class Alert(Struct, kw_only=True):
+    name: str
+    message: str
+    remedy: str = ""
+
+
+class Diagnosis(Struct, kw_only=True):
+    """Why a run failed."""
+
+    message: str
+    fix: str = ""
+    log: str | None = None
+
+
+class Process(Struct, kw_only=True):
+    """Names a process in a way that a reused id cannot match."""
+
+    machine: str
+    pid: int
+    started: float
+
+
+class Status(Struct, kw_only=True):
+    """The heartbeat: rewritten every second while the supervisor lives."""
+
+    state: State
+    step: int = 0
+    """Updates made so far."""
+    total_steps: int | None = None
+    checkpoint: str | None = None
+    """The last complete one, relative to the run folder."""
+    alerts: list[Alert] = []
+    diagnosis: Diagnosis | None = None
+    phase: Phase | None = None
+    activity: str = ""
+    """A few words on what is going on: "loading the model", "rollout", "updating", "saving"."""
+    episodes_done: int = 0
+    episodes_total: int = 0
+    """Both count the batch in progress."""
+    live: list[LiveEpisode] = []
+    """The oldest few of the episodes in flight."""
+    eta_seconds: float | None = None
+    attempt: int = 1
+    updated: float | None = None
+    supervisor: Process | None = None

@@ -1,0 +1,40 @@
+"""The one interface through which screens and commands read a run."""
+
+from typing import Protocol
+
+from workbench.runs.files import Files
+from workbench.runs.index import Index
+from workbench.runs.records import Batch, Episode, Event, RunInfo, Status, TokenSequence
+
+
+class Run(Protocol):
+    """Every method may do I/O, returns what is true at the time of the call, and may be called from any thread."""
+
+    files: Files
+    info: RunInfo
+
+    @property
+    def skipped(self) -> int:
+        """How many damaged records have been passed over so far."""
+
+    def status(self) -> Status: ...
+
+    def config_text(self) -> str: ...
+
+    def events(self) -> list[Event]: ...
+
+    def batches(self) -> list[Batch]:
+        """In the order in which they were made, abandoned ones included."""
+
+    def index(self, batch: Batch) -> Index: ...
+
+    def episode(self, batch: Batch, index: Index, row: int) -> Episode: ...
+
+    def sequences(self, batch: Batch, episode: Episode) -> list[TokenSequence]:
+        """The episode's exact tokens; none, when the policy gave no token ids."""
+
+    def vocabulary(self) -> dict[int, tuple[str, bool]]:
+        """The text of each token that occurs in the run, and whether it is a special token."""
+
+    def logs(self) -> dict[str, str]:
+        """The file name of each process's log."""

@@ -1,0 +1,39 @@
+"""The metrics of a batch, gathered a group at a time so that memory does not grow with the batch."""
+
+from collections import defaultdict
+
+from workbench.runs.records import Episode
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.episodes = 0
+        self._sums: dict[str, float] = defaultdict(float)
+        self._counts: dict[str, int] = defaultdict(int)
+
+    def _note(self, name: str, value: float | None) -> None:
+        if value is not None:
+            self._sums[name] += value
+            self._counts[name] += 1
+
+    def add_group(self, episodes: list[Episode]) -> None:
+        self.episodes += len(episodes)
+        if len(episodes) > 1:
+            self._note("useful_groups", len({episode.reward for episode in episodes} - {None}) > 1)
+        for episode in episodes:
+            self._note("unscored", episode.reward is None)
+            if episode.reward is not None:
+                self._note("reward", episode.reward)
+                self._note("success", episode.success)
+                for name, component in episode.components.items():
+                    self._note(f"components/{name}", component.score)
+            if episode.turns:
+                counts = [turn.completion_tokens for turn in episode.turns if turn.completion_tokens is not None]
+                self._note("tokens", sum(counts) if counts else None)
+                self._note("turns", len(episode.turns))
+                self._note("truncated", any(turn.finish == "length" for turn in episode.turns))
+            self._note("time/agent", episode.seconds)
+
+    def metrics(self) -> dict[str, float | None]:
+        """Each is a mean over the episodes, or groups, that have a value."""
+        return {name: total / self._counts[name] for name, total in self._sums.items()}

@@ -1,0 +1,104 @@
+"""Writes a run folder. Only the process that holds the folder's lock does."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from workbench.runs import layout
+from workbench.runs.index import Index
+from workbench.runs.jsonl import encode_line
+from workbench.runs.records import Batch, Episode, Event, Phase, Rewind, RunInfo, Status, TokenSequence
+from workbench.runs.summary import Summary
+
+_INDEX_CHUNK = 512
+
+
+def _append(path: Path, data: bytes) -> int:
+    """Returns the offset at which the data begins."""
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a+b") as file:
+        # A writer that was killed can leave half a line, which must not swallow the next record.
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            file.write(b"\n")
+        offset = file.tell()
+        file.write(data)
+    return offset
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_bytes(data)
+    draft.replace(path)
+
+
+class BatchWriter:
+    """Records the episodes of one training step or one evaluation, a group at a time."""
+
+    def __init__(self, folder: Path, phase: Phase, step: int, attempt: int) -> None:
+        self._folder = folder
+        self._pending = Index()
+        self.summary = Summary()
+        self.batch = Batch(
+            name=layout.batch_name(phase, step, attempt), phase=phase, step=step, attempt=attempt, started=time.time()
+        )
+        _append(folder / layout.BATCHES, encode_line(self.batch))
+
+    def add_group(self, episodes: list[Episode], sequences: list[list[TokenSequence]] | None = None) -> None:
+        for episode, tokens in zip(episodes, sequences or (), strict=False):
+            if tokens:
+                line = encode_line(tokens)
+                episode.tokens_at = (_append(self._folder / layout.tokens(self.batch.name), line), len(line))
+        lines = [encode_line(episode) for episode in episodes]
+        offset = _append(self._folder / layout.episodes(self.batch.name), b"".join(lines))
+        for episode, line in zip(episodes, lines, strict=True):
+            self._pending.add(episode, offset, len(line))
+            offset += len(line)
+        self.summary.add_group(episodes)
+        if len(self._pending) >= _INDEX_CHUNK:
+            self._flush_index()
+
+    def _flush_index(self) -> None:
+        if self._pending:
+            _append(self._folder / layout.index(self.batch.name), encode_line(self._pending))
+            self._pending = Index()
+
+    def close(self, metrics: dict[str, float | None] | None = None, *, complete: bool = True) -> Batch:
+        self._flush_index()
+        self.batch.complete = complete
+        self.batch.finished = time.time()
+        self.batch.episodes = self.summary.episodes
+        self.batch.metrics = self.summary.metrics() | (metrics or {})
+        _append(self._folder / layout.BATCHES, encode_line(self.batch))
+        return self.batch
+
+
+class RunWriter:
+    def __init__(self, folder: Path, attempt: int = 1) -> None:
+        self.folder = folder
+        self.attempt = attempt
+
+    def create(self, info: RunInfo, config_text: str) -> None:
+        (self.folder / layout.LOGS).mkdir(parents=True, exist_ok=True)
+        (self.folder / layout.CONFIG).write_text(config_text, encoding="utf-8")
+        self.status(Status(state="starting"))
+        replace_file(self.folder / layout.INFO, encode_line(info))
+
+    def status(self, status: Status) -> None:
+        status.updated = time.time()
+        status.attempt = self.attempt
+        replace_file(self.folder / layout.STATUS, encode_line(status))
+
+    def event(self, kind: Any, message: str, step: int | None = None, **details: Any) -> None:
+        event = Event(time=time.time(), kind=kind, message=message, attempt=self.attempt, step=step, details=details)
+        _append(self.folder / layout.EVENTS, encode_line(event))
+
+    def rewind(self, step: int) -> None:
+        _append(self.folder / layout.BATCHES, encode_line(Rewind(attempt=self.attempt, step=step)))
+
+    def add_vocabulary(self, words: dict[int, tuple[str, bool]]) -> None:
+        _append(self.folder / layout.VOCABULARY, encode_line(words))
+
+    def batch(self, phase: Phase, step: int) -> BatchWriter:
+        return BatchWriter(self.folder, phase, step, self.attempt)
