@@ -1,0 +1,121 @@
+"""Loads one reward function and calls it on request. It needs only the standard library.
+
+Requests and replies are lines of JSON. The first request says what to load, and each later one is a call.
+The user's folder comes first on the path, so this file must never import from the package that it lies in.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import json
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class EntryError(Exception):
+    """The entry names something that is not there, or cannot be called."""
+
+
+def import_file(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def pin_sources(sources: dict[str, str]) -> None:
+    """Import these files as they were when the reward's version was taken, and leave no bytecode beside them."""
+    from_disk = importlib.machinery.SourceFileLoader.get_code
+
+    def get_code(loader: importlib.machinery.SourceFileLoader, fullname: str) -> Any:
+        if loader.path not in sources:
+            return from_disk(loader, fullname)
+        source = importlib.util.decode_source(sources[loader.path].encode("latin-1"))
+        linecache.cache[loader.path] = (len(source), None, source.splitlines(keepends=True), loader.path)
+        return compile(source, loader.path, "exec", dont_inherit=True)
+
+    importlib.machinery.SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
+
+
+def find(entry: dict[str, Any]) -> Any:
+    pin_sources(entry["sources"])
+    sys.path[:0] = entry["folders"]
+    if entry["package"]:
+        import_file(Path(entry["package"]).name, Path(entry["package"], "__init__.py"))
+    path = Path(entry["module"])
+    if not path.is_absolute():
+        found = importlib.import_module(entry["module"])
+    elif entry["module"] not in entry["sources"]:
+        raise EntryError(f"there is no file {path}. Paths are relative to the config file.")
+    else:
+        # A file called json.py must not displace the module that is already loaded.
+        found = import_file(f"user_{path.stem}" if path.stem in sys.modules else path.stem, path)
+    for name in entry["name"].split("."):
+        if not hasattr(found, name):
+            nearest = get_close_matches(name, dir(found), n=1)
+            hint = f'Did you mean "{nearest[0]}"?' if nearest else "Define it, or correct the entry."
+            raise EntryError(f'it defines no "{name}". {hint}')
+        found = getattr(found, name)
+    if not callable(found):
+        raise EntryError(f'"{entry["name"]}" is not a function or a class. Name one in the entry.')
+    return found
+
+
+def describe(error: BaseException) -> str:
+    """One line that states the fault, then the traceback through the user's own code."""
+    if isinstance(error, EntryError):
+        return str(error)
+    report = traceback.TracebackException.from_exception(error)
+    ours = (str(Path(__file__).parent), "<frozen ", str(Path(asyncio.__file__).parent))
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    place = f" at {Path(report.stack[-1].filename).name}:{report.stack[-1].lineno}" if report.stack else ""
+    summary = str(error).partition("\n")[0][:500]
+    return f"raised {type(error).__name__}{place}: {summary}\n{''.join(report.format())[-8000:]}".rstrip()
+
+
+def plain(value: Any) -> Any:
+    """JSON for NumPy's and torch's values, and for other kinds of number."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return float(value) if hasattr(value, "__float__") else repr(value)
+
+
+def main() -> None:
+    # The protocol moves to private descriptors, so the user's code may print and read freely.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    conventions = import_file("_reward_conventions", Path(__file__).with_name("conventions.py"))
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    call: Callable[[Any], Any] | None = None
+    for line in requests:
+        request = json.loads(line)
+        try:
+            if call is None:
+                value, call = conventions.adapt(find(request), request["style"], request["options"])
+            elif inspect.isawaitable(value := call(request)):
+                value = loop.run_until_complete(value)
+            reply = json.dumps({"value": value}, default=plain, skipkeys=True)
+        except conventions.SignatureError as error:
+            reply = json.dumps({"error": str(error)})
+        except BaseException as error:
+            reply = json.dumps({"error": describe(error)})
+        replies.write(reply.encode() + b"\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main()

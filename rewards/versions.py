@@ -1,0 +1,43 @@
+"""Short hashes that say which reward gave a score."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from rewards.config import RewardConfig
+
+COMPOSITION_KEYS = {"weight", "threshold", "only_if", "on_error"}
+
+
+def read_sources(config: RewardConfig, base: Path) -> dict[Path, bytes]:
+    """The user's files as they are now. A missing one is reported when it is run."""
+    sources = {}
+    for path in config.files(base):
+        try:
+            sources[path] = path.read_bytes()
+        except OSError:
+            continue
+    return sources
+
+
+def component_versions(config: RewardConfig, base: Path, sources: Mapping[Path, bytes]) -> dict[str, str]:
+    """For each component, a hash of all that decides its raw score."""
+    versions = {}
+    for name, part in config.components.items():
+        settings = part.model_dump(mode="json", exclude=COMPOSITION_KEYS)
+        code = [hashlib.sha256(sources.get(path, b"")).hexdigest() for path in part.files(base)]
+        versions[name] = _digest([settings, part.revision, code])
+    return versions
+
+
+def reward_version(config: RewardConfig, versions: Mapping[str, str]) -> str:
+    parts = {
+        name: [versions[name], part.model_dump(mode="json", include=COMPOSITION_KEYS)]
+        for name, part in config.components.items()
+    }
+    return _digest([config.success_name, parts])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
