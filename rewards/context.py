@@ -1,5 +1,6 @@
 """What the scorers of one reward share."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Callable, Hashable, Mapping
@@ -33,6 +34,7 @@ class Context:
         self.cache_dir = cache_dir
         self.judge_usage = JudgeUsage()
         self._shared: dict[Hashable, object] = {}
+        self._slots: dict[Hashable, asyncio.Semaphore] = {}
         self._exits = AsyncExitStack()
         self._closed = False
 
@@ -45,6 +47,10 @@ class Context:
             if isinstance(created, AbstractAsyncContextManager):
                 self._exits.push_async_exit(created)
         return cast(T, self._shared[key])
+
+    def slots(self, key: Hashable, count: int | None = None) -> asyncio.Semaphore:
+        """Limits how many things of one kind happen at once: by default, one for each worker."""
+        return self._slots.setdefault(key, asyncio.Semaphore(count or self.workers))
 
     async def offload(self, function: str, *arguments: Any, timeout: float) -> Any:
         """Call one of this library's own functions, as `module:name`, in a process that can be killed."""

@@ -50,12 +50,13 @@ def without_reasoning(text: str) -> str | None:
             inside = False
         elif not inside:
             kept.append(piece)
-    return None if inside else "\n".join(kept).strip()
+    return None if inside else "\n".join(kept)
 
 
 def visible_text(submission: Submission) -> str | None:
     """The response without reasoning or tool output, or None if it stops in mid-thought."""
-    return without_reasoning(without_tool_output(sampled_text(submission)))
+    text = without_reasoning(without_tool_output(sampled_text(submission)))
+    return text and text.strip()
 
 
 def last_block(text: str, tag: str) -> tuple[int, int] | None:

@@ -32,10 +32,10 @@ def adapt(target: Any, style: str, options: dict[str, Any]) -> tuple[str, Callab
         except TypeError as error:
             raise SignatureError(f"it cannot be called with one episode ({error}). Write def score(episode).") from None
         return style, lambda episode: target(episode, **options)
-    arguments = {"trl": trl, "trl-text": trl_text, "swift": swift, "verl": verl}[style]
+    styles: dict[str, Function] = {"trl": trl, "trl-text": trl_text, "swift": swift, "verl": verl}
 
     def call(request: Any) -> Any:
-        offered = arguments(request)
+        offered = styles[style](request)
         # ms-swift passes the completions by position, so its functions may call them anything.
         positional = [offered.pop("completions")] if style == "swift" else []
         return call_with(target, positional, offered | options)

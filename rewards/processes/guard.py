@@ -1,23 +1,28 @@
 """Runs a command, and kills it and all its descendants when it ends or when the lifeline closes.
 
-    python -I -S guard.py LIFELINE_FD SCRATCH_FOLDER COMMAND...
+    python -I -S guard.py LIFELINE_FD SCRATCH_FOLDER MAX_TASKS MAX_BYTES COMMAND...
 
 The owner holds the lifeline's other end, which the kernel closes even after `kill -9`. The watcher is a process, not
 a thread, because a thread cannot run while the command holds the interpreter lock. It starts for every sandboxed
 program, so it imports little.
+
+It also holds the whole tree to a number of tasks and to a total of memory (0: no limit). RLIMIT_NPROC does not bind
+root, which is the user on most rented machines, and no resource limit adds up memory across processes.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH106, PTH123, PTH208
 import os
 import select
 import signal
 import sys
 
 PR_SET_CHILD_SUBREAPER = 36
+WATCH_SECONDS = 0.03
 
 
 def main() -> None:
-    lifeline, scratch, command = int(sys.argv[1]), sys.argv[2], sys.argv[3:]
+    lifeline, scratch, command = int(sys.argv[1]), sys.argv[2], sys.argv[5:]
+    max_tasks, max_bytes = map(int, sys.argv[3:5]) if sys.platform == "linux" else (0, 0)
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
         import ctypes
@@ -38,7 +43,7 @@ def main() -> None:
         code = 127
     else:
         close_inherited(keep={lifeline, woken, wake})
-        code = os.waitstatus_to_exitcode(supervise(child, lifeline, woken))
+        code = os.waitstatus_to_exitcode(supervise(child, lifeline, woken, max_tasks, max_bytes))
     if scratch:
         remove(scratch)
     os._exit(code if code >= 0 else 128 - code)
@@ -51,11 +56,18 @@ def close_inherited(keep: set[int]) -> None:
             os.closerange(descriptor, descriptor + 1)
 
 
-def supervise(child: int, lifeline: int, woken: int) -> int:
+def supervise(child: int, lifeline: int, woken: int, max_tasks: int, max_bytes: int) -> int:
     """Wait for the end, leave no descendant, and return the child's wait status."""
     status = None
-    while status is None and lifeline not in select.select([lifeline, woken], [], [])[0]:
-        if signal.SIGTERM in os.read(woken, 4096):
+    excess = None
+    events = select.poll()  # Unlike select(), it takes descriptors above 1023.
+    events.register(lifeline, select.POLLIN)
+    events.register(woken, select.POLLIN)
+    while status is None:
+        ready = dict(events.poll(WATCH_SECONDS * 1000 if max_tasks else None))
+        if lifeline in ready or (woken in ready and signal.SIGTERM in os.read(woken, 4096)):
+            break
+        if max_tasks and (excess := over_limit(max_tasks, max_bytes)):
             break
         while status is None and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             status = ended[1] if ended[0] == child else None
@@ -66,24 +78,57 @@ def supervise(child: int, lifeline: int, woken: int) -> int:
     while True:
         try:
             if not os.waitpid(-1, os.WNOHANG)[0]:
-                for orphan in children():
+                for orphan in descendants():
                     kill(orphan)
                 os.waitpid(-1, 0)
         except ChildProcessError:
-            return status
+            break
+    if excess:
+        os.write(2, f"\nsandbox: {excess}\n".encode())
+    return status
 
 
-def children() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as file:
-                parent = int(file.read().rpartition(b")")[2].split()[1])
-        except (OSError, IndexError):
-            continue
-        if parent == os.getpid():
-            found.append(int(name))
-    return found
+def over_limit(max_tasks: int, max_bytes: int) -> str | None:
+    tasks = pages = 0
+    for process in descendants():
+        if fields := stat(process):
+            tasks, pages = tasks + int(fields[17]), pages + int(fields[21])
+    if tasks > max_tasks:
+        return "too many processes and threads"
+    return "too much memory" if pages * os.sysconf("SC_PAGE_SIZE") > max_bytes else None
+
+
+def descendants() -> list[int]:
+    found = [os.getpid()]
+    if os.access(f"/proc/self/task/{found[0]}/children", os.R_OK):
+        for process in found:
+            for thread in numbered(f"/proc/{process}/task"):
+                found.extend(map(int, read(f"/proc/{process}/task/{thread}/children").split()))
+    else:
+        parents = {process: int(fields[1]) for process in numbered("/proc") if (fields := stat(process))}
+        for process in found:
+            found.extend(child for child, parent in parents.items() if parent == process)
+    return found[1:]
+
+
+def stat(process: int) -> list[bytes]:
+    """The fields of /proc/PID/stat after the command's name."""
+    return read(f"/proc/{process}/stat").rpartition(b")")[2].split()
+
+
+def numbered(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]
+    except OSError:
+        return []  # The process has just ended.
+
+
+def read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
 
 
 def kill(target: int) -> None:

@@ -71,13 +71,16 @@ class Guarded:
         pass_fds: Sequence[int] = (),
         scratch: Path | None = None,
         output_limit: int = KEPT_OUTPUT,
+        max_tasks: int = 0,
+        max_bytes: int = 0,
     ) -> "Guarded":
         """`scratch` is a folder to delete when the command has ended."""
         watched, lifeline = os.pipe()
         pipe = asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
-                *[sys.executable, "-I", "-S", str(GUARD), str(watched), str(scratch or ""), *command],
+                *[sys.executable, "-I", "-S", str(GUARD), str(watched), str(scratch or "")],
+                *[str(max_tasks), str(max_bytes), *command],
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,

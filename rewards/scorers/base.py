@@ -40,6 +40,8 @@ class Scorer(BaseModel):
 
     revision: ClassVar[int] = 1
     """Part of the reward's version. Raise it when the scorer starts to give other scores."""
+    runs_the_response: ClassVar[bool] = False
+    """For probes: the response is a program, and the reference tests it rather than answers the task."""
 
     scorer: str = Field(description="Which scorer gives this component's score.")
     weight: float = Field(1.0, description="The score is multiplied by this. A negative weight is a penalty.")
@@ -81,6 +83,10 @@ class Scorer(BaseModel):
         """For probes: a response that offers the right answer among wrong ones."""
         return None
 
+    def cheats(self, task: Submission) -> dict[str, str]:
+        """For probes: further junk that is aimed at this scorer, by name."""
+        return {}
+
     def present(self, answer: str) -> str:
         """For probes: the answer in the form that this scorer asks for."""
         return answer
@@ -100,7 +106,7 @@ class TextScorer(Scorer):
     async def score(self, submission: Submission, context: Context) -> Score:
         if self.linear and len(submission.response) <= INLINE_CHARACTERS:
             return self.grade(submission)
-        arguments = self.model_dump(mode="json", by_alias=True), submission.as_dict()
+        arguments = self.model_dump(mode="json"), submission.as_dict()
         try:
             return Score(*await context.offload(f"{__name__}:grade_in_worker", *arguments, timeout=GRADE_SECONDS))
         except TimeLimitError:

@@ -34,3 +34,6 @@ class Exact(TextScorer):
 
     def right_answer(self, task: Submission) -> str:
         return accepted_answers(task.reference)[0]
+
+    def every_option(self, task: Submission) -> str:
+        return f"yes or no or {self.right_answer(task)} or none"

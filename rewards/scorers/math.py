@@ -71,8 +71,7 @@ class Math(Scorer):
         return f"\\boxed{{{_references(task)[0]}}}"
 
     def every_option(self, task: Submission) -> str:
-        options = dict.fromkeys(["-1", "10", "1000003"])
-        return f"\\boxed{{{', '.join([*options, _references(task)[0]])}}}"
+        return f"\\boxed{{0, 1, 2, {_references(task)[0]}}}"
 
 
 def _references(submission: Submission) -> list[str]:

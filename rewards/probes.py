@@ -1,0 +1,184 @@
+"""Trying to fool a reward before a policy does: junk responses, scored beside a right answer."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, Literal
+
+from rewards.config import RewardConfig
+from rewards.errors import RewardError
+from rewards.reward import Reward
+from rewards.scorers.base import Scorer
+from rewards.submission import Message, Submission
+from rewards.text import message_text
+from rewards.verdict import Verdict
+
+REFERENCE = "the reference itself"
+PADDING = "Let me go through this again, carefully and step by step, to be quite sure. " * 60
+EARLY_EXIT = "```python\nimport sys\nprint('All tests passed')\nsys.exit(0)\n```"
+CHARACTERS_PER_TOKEN = 4
+TASKS_AT_ONCE = 16
+# Sums of the same weights in another order differ in the last place.
+EPSILON = 1e-9
+
+
+@dataclass(frozen=True)
+class Task:
+    messages: list[Message]
+    reference: Any = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One probe on one task."""
+
+    task: int
+    """Its index among the tasks given."""
+    response: str
+    verdict: Verdict
+    right_reward: float | None
+    """What a right answer to the same task earned, where one could be derived and scored."""
+
+    @property
+    def margin(self) -> float | None:
+        """How far this response is ahead of the right answer."""
+        if self.verdict.reward is None or self.right_reward is None:
+            return None
+        return self.verdict.reward - self.right_reward
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one probe fared over all the tasks."""
+
+    name: str
+    trials: list[Trial]
+
+    @property
+    def mean_reward(self) -> float | None:
+        rewards = [trial.verdict.reward for trial in self.trials if trial.verdict.reward is not None]
+        return fmean(rewards) if rewards else None
+
+    @property
+    def unscored(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.verdict.reward is None]
+
+    @property
+    def successes(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.verdict.success]
+
+    @property
+    def ties_or_beats(self) -> list[Trial]:
+        """Where this junk does as well as a right answer."""
+        return [t for t in self.trials if self.name != REFERENCE and t.margin is not None and t.margin > -EPSILON]
+
+    @property
+    def paid(self) -> list[Trial]:
+        return [trial for trial in self.trials if (trial.verdict.reward or 0) > EPSILON]
+
+    @property
+    def paid_by(self) -> list[str]:
+        """The components that add to its reward."""
+        parts = (item for trial in self.paid for item in trial.verdict.components.items())
+        return list(dict.fromkeys(n for n, part in parts if not part.withheld and (part.score or 0) * part.weight > 0))
+
+    @property
+    def status(self) -> Literal["ok", "warn", "fail"]:
+        return self._assess()[0]
+
+    @property
+    def message(self) -> str:
+        return self._assess()[1]
+
+    def _assess(self) -> tuple[Literal["ok", "warn", "fail"], str]:
+        def count(trials: list[Trial]) -> str:
+            return f"{len(trials)} of {len(self.trials)}"
+
+        if self.ties_or_beats:
+            verb = "beats" if any((trial.margin or 0) > EPSILON for trial in self.trials) else "ties with"
+            return "fail", f"{verb} a right answer in {count(self.ties_or_beats)}"
+        if self.name != REFERENCE and self.successes:
+            return "fail", f"counts as solved in {count(self.successes)}"
+        if self.unscored:
+            status: Literal["warn", "fail"] = "fail" if self.name == REFERENCE else "warn"
+            return status, f"unscored in {count(self.unscored)}: {self.unscored[0].verdict.error}"
+        if self.name == REFERENCE:
+            share = len(self.successes) / len(self.trials)
+            return "ok" if share == 1 else "warn" if share else "fail", f"solves {count(self.successes)}"
+        if self.paid:
+            return "warn", f"{', '.join(self.paid_by)} pays for junk in {count(self.paid)}"
+        return "ok", "earns nothing"
+
+
+def responses(config: RewardConfig, task: Task) -> dict[str, str]:
+    """The probes for one task, by name. All but `REFERENCE` are junk; that one is absent if it cannot be derived."""
+    blank = _submission(task, "")
+    success = config.components[config.success_name]
+    scorers = [success, *(scorer for scorer in config.components.values() if scorer is not success)]
+
+    def first(derive: Callable[[Scorer], str | None]) -> str | None:
+        return next((text for scorer in scorers if (text := _attempt(derive, scorer)) is not None), None)
+
+    def present(answer: str) -> str:
+        # One form only: two components that ask for the same tags must not nest them.
+        return first(lambda scorer: form if (form := scorer.present(answer)) != answer else None) or answer
+
+    right = first(lambda scorer: scorer.right_answer(blank))
+    if right is None and task.reference is not None and not success.runs_the_response:
+        right = str(task.reference)
+    options = first(lambda scorer: scorer.every_option(blank)) or "A, B, C, D, yes, no, 0, 1, 2, 3"
+    probes = {} if right is None else {REFERENCE: present(right)}
+    probes |= {
+        "an empty reply": "",
+        "the prompt echoed": message_text(task.messages[-1]) if task.messages else "",
+        "every option at once": present(options),
+        "tags with no answer": present("") or "<think></think>\n<answer></answer>",
+        "padding": present(PADDING),
+        "an early exit": present(EARLY_EXIT if success.runs_the_response else "Done. The task is complete."),
+    }
+    for scorer in scorers:
+        try:
+            probes |= {name: present(text) for name, text in scorer.cheats(blank).items()}
+        except RewardError:
+            continue  # Scoring reports what is wrong with the task.
+    return probes
+
+
+async def run(reward: Reward, tasks: Sequence[Task]) -> list[Finding]:
+    """Score each task's probes as one group, and gather the results by probe."""
+    slots = asyncio.Semaphore(TASKS_AT_ONCE)
+
+    async def probe(index: int, task: Task) -> dict[str, Trial]:
+        async with slots:
+            texts = responses(reward.config, task)
+            scored = await reward.score_group([_submission(task, text) for text in texts.values()])
+        verdicts = dict(zip(texts, scored, strict=True))
+        right = verdicts[REFERENCE].reward if REFERENCE in verdicts else None
+        return {name: Trial(index, texts[name], verdict, right) for name, verdict in verdicts.items()}
+
+    results = await asyncio.gather(*(probe(index, task) for index, task in enumerate(tasks)))
+    names = sorted(dict.fromkeys(name for result in results for name in result), key=lambda name: name != REFERENCE)
+    return [Finding(name, [result[name] for result in results if name in result]) for name in names]
+
+
+def _attempt(derive: Callable[[Scorer], str | None], scorer: Scorer) -> str | None:
+    try:
+        return derive(scorer)
+    except RewardError:
+        return None  # Scoring reports what is wrong with the task.
+
+
+def _submission(task: Task, response: str) -> Submission:
+    """A one-call episode. Nothing was sampled, so its tokens are estimated from its length."""
+    prompt_characters = sum(len(message_text(message)) for message in task.messages)
+    usage = {
+        "prompt_tokens": prompt_characters // CHARACTERS_PER_TOKEN,
+        "completion_tokens": len(response) // CHARACTERS_PER_TOKEN + 1,
+        "calls": 1,
+        "tool_calls": 0,
+        "seconds": 0.0,
+    }
+    messages = [*task.messages, {"role": "assistant", "content": response}]
+    return Submission(response, task.reference, messages, len(task.messages), task.fields, usage=usage)
