@@ -1,0 +1,138 @@
+"""A braille line chart with marked points and a cursor, and sparklines."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from statistics import fmean
+
+from textual import events
+from textual.message import Message
+
+from widgets.label import Drawing
+from widgets.lines import Line, number
+
+_DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_AXIS = 7
+
+Cells = dict[tuple[int, int], tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[tuple[float, float]]
+    style: str
+    marker: str | None = None
+    """Draws each point as this character, and no line."""
+
+
+def sparkline(values: Sequence[float], width: int, bounds: tuple[float, float] | None = None) -> str:
+    """The whole history in at most `width` cells."""
+    values = [value for value in values if math.isfinite(value)]
+    if not values or width < 1:
+        return ""
+    cells = min(width, len(values))
+    means = [fmean(values[at * len(values) // cells : (at + 1) * len(values) // cells]) for at in range(cells)]
+    low, high = bounds or (min(means), max(means))
+    return "".join(_BLOCKS[max(0, min(7, round(7 * (mean - low) / (high - low or 1))))] for mean in means)
+
+
+def meter(share: float, width: int) -> str:
+    filled = round(width * min(1.0, max(0.0, share)))
+    return "█" * filled + "░" * (width - filled)
+
+
+class _Plot:
+    """The series at one size, without the cursor."""
+
+    def __init__(self, series: Sequence[Series], last: float, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        finite = [[(x, y) for x, y in each.points if math.isfinite(y)] for each in series]
+        xs = [x for points in finite for x, _ in points]
+        self.left, self.right = min(xs, default=0), max([last, *xs])
+        # Many steps in one column of dots are drawn as their mean, and the scale fits what is drawn.
+        columns = [self._by_column(points) for points in finite]
+        ys = [y for points in columns for _, y in points]
+        self.low, self.high = min(ys, default=0.0), max(ys, default=1.0)
+        if self.low == self.high:
+            self.low, self.high = min(0.0, self.low), max(0.0, self.high) if self.high else 1.0
+        self.cells: Cells = {}
+        for each, points in zip(series, columns, strict=True):
+            dots = [(x, round((self.high - y) / (self.high - self.low) * (4 * height - 1))) for x, y in points]
+            if each.marker:
+                self.cells |= {(x // 2, y // 4): (each.marker, each.style) for x, y in dots}
+            else:
+                self._join(dots, each.style)
+
+    def dot_column(self, x: float) -> int:
+        return round((x - self.left) / (self.right - self.left or 1) * (2 * self.width - 1))
+
+    def _by_column(self, points: Sequence[tuple[float, float]]) -> list[tuple[int, float]]:
+        columns: dict[int, list[float]] = defaultdict(list)
+        for x, y in points:
+            columns[self.dot_column(x)].append(y)
+        return sorted((column, fmean(values)) for column, values in columns.items())
+
+    def _join(self, dots: list[tuple[int, int]], style: str) -> None:
+        bits: dict[tuple[int, int], int] = defaultdict(int)
+        for (x0, y0), (x1, y1) in pairwise(dots[:1] + dots):
+            length = max(abs(x1 - x0), abs(y1 - y0), 1)
+            for at in range(length + 1):
+                x, y = round(x0 + (x1 - x0) * at / length), round(y0 + (y1 - y0) * at / length)
+                bits[x // 2, y // 4] |= _DOTS[y % 4][x % 2]
+        self.cells |= {cell: (chr(0x2800 + pattern), style) for cell, pattern in bits.items()}
+
+    def lines(self, cursor: float | None) -> list[Line]:
+        column = -1 if cursor is None else max(0, min(self.width - 1, self.dot_column(cursor) // 2))
+        places = 2 if self.high - self.low >= 0.05 else 3
+        lines: list[Line] = []
+        for row in range(self.height):
+            labelled = row in (0, self.height - 1) or (self.height > 4 and row == self.height // 2)
+            value = self.high - (self.high - self.low) * row / max(1, self.height - 1)
+            label = number(value, places=places) if labelled else ""
+            cells = [self.cells.get((x, row), ("│" if x == column else " ", "dim")) for x in range(self.width)]
+            runs = [("".join(text for text, _ in run), style) for style, run in groupby(cells, lambda cell: cell[1])]
+            lines.append([(f"{label:>{_AXIS - 1}}"[:_AXIS].ljust(_AXIS), "dim"), *runs])
+        first, last = f"{self.left:.0f}", f"{self.right:.0f}"
+        axis = first + last.rjust(self.width - len(first))
+        if column < 0:
+            return [*lines, [("  step ", "dim"), (axis, "dim")]]
+        return [*lines, [("  step " + axis[:column], "dim"), ("▲", "bold"), (axis[column + 1 :], "dim")]]
+
+
+class Chart(Drawing):
+    @dataclass
+    class Clicked(Message):
+        x: float
+
+    _series: Sequence[Series] = ()
+    _last = 0.0
+    _cursor: float | None = None
+    _plot: _Plot | None = None
+    _empty = ""
+
+    def plot(self, series: Sequence[Series], last: float = 0, empty: str = "") -> None:
+        """The x axis reaches at least to `last`."""
+        self._series, self._last, self._empty, self._plot = series, last, empty, None
+        self.show(self._lines)
+
+    def point(self, x: float | None) -> None:
+        if x != self._cursor:
+            self._cursor = x
+            self.show(self._lines)
+
+    def _lines(self, width: int, height: int) -> Sequence[Line]:
+        if not any(series.points for series in self._series) or width <= _AXIS + 1 or height < 2:
+            return [*[()] * ((height - 1) // 2), [(self._empty.center(width), "dim")]]
+        size = (width - _AXIS - 1, height - 1)
+        if self._plot is None or (self._plot.width, self._plot.height) != size:
+            self._plot = _Plot(self._series, self._last, *size)
+        return self._plot.lines(self._cursor)
+
+    def on_click(self, event: events.Click) -> None:
+        if self._plot and (offset := event.get_content_offset(self)) is not None:
+            share = (offset.x - _AXIS) / max(1, self._plot.width - 1)
+            self.post_message(self.Clicked(self._plot.left + share * (self._plot.right - self._plot.left)))

@@ -1,0 +1,88 @@
+"""Styled lines as plain data. Whatever is drawn passes through here, so no text is read as markup or as escapes.
+
+Styles name ANSI colours, which Textual maps to the light or dark theme.
+"""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from widgets.text import printable
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+Line = Sequence[Part]
+
+MISSING = "–"
+_WIDEST = 1000
+_CONSOLE = Console()
+
+
+def _pair(part: Part) -> tuple[str, str]:
+    return (part, "") if isinstance(part, str) else part
+
+
+def _flat(text: str) -> str:
+    return printable(text[:_WIDEST]).replace("\n", "↵").replace("\t", " ")
+
+
+def strip(line: Line) -> Strip:
+    """One row of the screen."""
+    return Strip([Segment(_flat(text), Style.parse(style)) for text, style in map(_pair, line)])
+
+
+def title(text: str) -> Text:
+    """For a border or a label, where a bare string would be markup."""
+    return Text(_flat(text))
+
+
+def styled(line: Line) -> Text:
+    return Text.assemble(*((printable(text), style) for text, style in map(_pair, line)))
+
+
+def wrap(text: Text, width: int) -> list[Strip]:
+    rows = text.wrap(_CONSOLE, max(width, 2), overflow="fold", tab_size=4)
+    return [Strip(row.render(_CONSOLE)) for row in rows]
+
+
+def fit(text: str, width: int) -> str:
+    """Exactly `width` cells, with an ellipsis where the text was cut."""
+    text = _flat(text)
+    if width < 1:
+        return ""
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def shorten(text: str, width: int) -> str:
+    return fit(text, width).rstrip()
+
+
+def number(value: float | None, *, signed: bool = False, places: int = 2) -> str:
+    if value is None:
+        return MISSING
+    sign = "+" if signed and value else ""
+    if value and not 0.5 * 10**-places <= abs(value) < 10_000:
+        return f"{value:{sign}.1e}".replace("e-0", "e-").replace("e+0", "e")
+    return f"{value or 0.0:{sign}.{places if abs(value) < 100 else 0}f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s" if 0 < seconds < 10 and seconds != int(seconds) else f"{seconds:.0f} s"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.0f} d"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def tone(value: float | None) -> str:
+    """The style of a signed figure."""
+    return "dim" if not value else "green" if value > 0 else "red"

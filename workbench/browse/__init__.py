@@ -1,0 +1,1 @@
+"""Finding, comparing, marking and exporting episodes: what the Inspector and `episodes` share."""

@@ -1,0 +1,50 @@
+"""Two episodes, from where they part."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher, unified_diff
+from itertools import zip_longest
+
+from widgets.text import one_line, printable
+from workbench.browse.catalog import Opened, Step
+from workbench.browse.entries import Entry, entries
+from workbench.runs.records import Episode
+
+
+@dataclass(frozen=True)
+class Difference:
+    shared: list[Entry]
+    """What both begin with."""
+    pairs: list[tuple[Entry | None, Entry | None]]
+    """The rest, side by side. Empty when the transcripts are the same."""
+
+
+def rival(step: Step, row: int) -> tuple[int, str] | None:
+    """The row to compare with, and what it is: the group's best, or for a best episode the group's worst."""
+    rewards = {other: step.index.reward[other] for other in step.group_of(row) if other != row}
+    scored = {other: reward for other, reward in rewards.items() if reward is not None}
+    if not scored:
+        return (next(iter(rewards)), "another of the group") if rewards else None
+    best, worst = max(scored, key=scored.__getitem__), min(scored, key=scored.__getitem__)
+    own = step.index.reward[row]
+    if own is None or scored[best] > own:
+        return best, "the group's best"
+    return worst, "the group's worst" if scored[worst] < own else "another with the same reward"
+
+
+def difference(ours: Episode, theirs: Episode) -> Difference:
+    left, right = entries(ours), entries(theirs)
+    one, other = ([(entry.label, entry.text) for entry in side] for side in (left, right))
+    same = next((at for at, pair in enumerate(zip_longest(one, other)) if pair[0] != pair[1]), len(one))
+    pairs: list[tuple[Entry | None, Entry | None]] = []
+    for _, a, a_end, b, b_end in SequenceMatcher(None, one[same:], other[same:]).get_opcodes():
+        pairs += zip_longest(left[same + a : same + a_end], right[same + b : same + b_end])
+    return Difference(left[:same], pairs)
+
+
+def as_patch(ours: Opened, theirs: Opened) -> str:
+    def lines(episode: Episode) -> list[str]:
+        return [line for entry in entries(episode) for line in f"[{entry.label}]\n{entry.text}".split("\n")]
+
+    names = [one_line(side.episode.id) for side in (ours, theirs)]
+    patch = "\n".join(unified_diff(lines(ours.episode), lines(theirs.episode), names[0], names[1], lineterm=""))
+    return printable(patch or f"{names[0]} and {names[1]} have the same transcript.") + "\n"

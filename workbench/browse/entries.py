@@ -1,0 +1,101 @@
+"""An episode's messages as a flat list of things to read: prompts, reasoning, replies, calls and results."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from workbench.runs.records import Episode, Message
+
+_THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
+_LARGEST_JSON = 200_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Literal["message", "reasoning", "call"]
+    role: str
+    text: str
+    message: int
+    """Its place in the episode's messages."""
+    turn: int | None = None
+    """The last turn at or before it, from 0. None in the prompt."""
+    policy: bool = False
+    """The policy wrote it in this episode, as against an example in the prompt."""
+    name: str = ""
+    """The tool that is called, or that answers."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.role if self.kind == 'message' else self.kind} {self.name}".strip()
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _content(content: Any) -> str:
+    if not isinstance(content, list):
+        return as_text(content)
+    return "\n".join(map(_content_part, content))
+
+
+def _content_part(part: Any) -> str:
+    if isinstance(part, dict) and "text" in part:
+        return as_text(part["text"])
+    if isinstance(part, dict) and str(part.get("type")).startswith(("image", "input_", "audio", "video", "file")):
+        return f"[{part['type']}]"
+    return as_text(part)
+
+
+def _calls(message: Message) -> Iterator[tuple[str, str, str]]:
+    """The id, name and arguments of each. Agents and other trainers do not all keep to the API's shape."""
+    calls = message.get("tool_calls") or []
+    for call in calls if isinstance(calls, list) else [calls]:
+        function = call.get("function", call) if isinstance(call, dict) else None
+        if isinstance(function, dict):
+            yield as_text(call.get("id")), as_text(function.get("name")), as_text(function.get("arguments"))
+        else:
+            yield "", "", as_text(call)
+
+
+def entries(episode: Episode) -> list[Entry]:
+    turns = {turn.message: number for number, turn in enumerate(episode.turns)}
+    found: list[Entry] = []
+    tools: dict[str, str] = {}
+    turn = None
+    for place, message in enumerate(episode.messages):
+        role, text = as_text(message.get("role")) or "?", _content(message.get("content"))
+        turn, policy = turns.get(place, turn), place in turns
+        reasoning = as_text(message.get("reasoning_content"))
+        if role == "assistant" and not reasoning and (thought := _THOUGHT.match(text)):
+            reasoning, text = thought[1].strip(), text[thought.end() :]
+        name = as_text(message.get("name")) or tools.get(as_text(message.get("tool_call_id")), "")
+        if reasoning:
+            found.append(Entry("reasoning", role, reasoning, place, turn, policy))
+        calls = list(_calls(message))
+        if text or not (calls or reasoning):
+            found.append(Entry("message", role, text, place, turn, policy, name))
+        for id, tool, arguments in calls:
+            tools |= {id: tool} if id else {}
+            found.append(Entry("call", role, arguments, place, turn, policy, tool))
+    return found
+
+
+def parsed_json(text: str) -> Any:
+    """The object or array that the text is, or None."""
+    if len(text) > _LARGEST_JSON or not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def searchable_text(episode: Episode) -> str:
+    parts = [text for entry in entries(episode) for text in (entry.name, entry.text)]
+    parts += [component.explanation for component in episode.components.values()]
+    return "\n".join([*parts, episode.response or "", episode.error or "", episode.output])

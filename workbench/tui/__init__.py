@@ -1,0 +1,1 @@
+"""The terminal application. docs/inspector.md says how to add a screen or a key."""

@@ -1,0 +1,99 @@
+"""Every action, by screen. The keys, the key bar, the palette and the help all come from here."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+
+class Action(NamedTuple):
+    keys: str
+    action: str
+    """Runs the screen's `action_NAME`, while the screen's `can(NAME)` is true."""
+    description: str
+    hint: str = ""
+    """A word for the key bar, which shows as many as fit, in this order."""
+
+
+_CONTROL = [
+    Action("s", "stop", "Stop the run after a checkpoint", "stop"),
+    Action("S", "stop_now", "Stop the run at once"),
+    Action("R", "resume", "Resume the run from its last checkpoint", "resume"),
+]
+
+ACTIONS = {
+    "everywhere": [
+        Action("escape", "back", "Back", "back"),
+        Action("question_mark", "help", "Help", "help"),
+        Action("q", "app.quit", "Quit; runs keep going", "quit"),
+    ],
+    "runs": [
+        Action("enter", "open", "Open the run", "open"),
+        Action("i", "inspect", "Inspect the run's episodes", "episodes"),
+        *_CONTROL,
+        Action("slash", "filter", "Filter the runs by name, host, model or state", "filter"),
+        Action("o", "open_path", "Open a run by its path", "open a path"),
+        Action("D", "demo", "Start the demo: a small model learns to use a calculator", "demo"),
+        Action("y", "copy", "Copy the run's path"),
+    ],
+    "monitor": [
+        Action("right,l,N", "cursor(1)", "Cursor to the next step", "step"),
+        Action("left,h,P", "cursor(-1)", "Cursor to the previous step"),
+        Action("L", "leap(1)", "Cursor a tenth of the run later"),
+        Action("H", "leap(-1)", "Cursor a tenth of the run earlier"),
+        Action("enter,i", "inspect", "Inspect the step under the cursor", "inspect"),
+        Action("tab", "tab(1)", "Next tab", "next tab"),
+        Action("shift+tab", "tab(-1)", "Previous tab"),
+        Action("o", "other_log", "Next process's log", "other log"),
+        *_CONTROL,
+        Action("slash", "find", "Find episodes", "find"),
+        Action("y", "copy", "Copy the run's path"),
+    ],
+    "inspector": [
+        Action("l", "token(1)", "Next token", "token"),
+        Action("h", "token(-1)", "Previous token"),
+        Action("u", "unlikely", "To the least likely sampled token, then the next", "unlikely"),
+        Action("o", "in_step", "Show this match in its step and group", "in its step"),
+        Action("n", "episode(1)", "Next episode", "episode"),
+        Action("p", "episode(-1)", "Previous episode"),
+        Action("right", "turn(1)", "Next turn", "turn"),
+        Action("left", "turn(-1)", "Previous turn"),
+        Action("t", "view('tokens')", "Tokens: exactly what was trained on", "tokens"),
+        Action("d", "view('diff')", "Diff with the group's best, or with the pinned episode", "diff"),
+        Action("slash", "filter", "Find episodes with a filter", "find"),
+        Action("N", "step(1)", "Next step", "step"),
+        Action("P", "step(-1)", "Previous step"),
+        Action("right_square_bracket", "group(1)", "Next group", "group"),
+        Action("left_square_bracket", "group(-1)", "Previous group"),
+        Action("f", "follow", "Follow this task across the steps", "follow task"),
+        Action("w", "view('workspace')", "Workspace: the files that the agent left", "workspace"),
+        Action("v", "view('raw')", "Raw: the episode's record", "raw"),
+        Action("enter", "deeper", "Deeper: into the transcript, a fold, or a turn's tokens"),
+        Action("z", "fold_all", "Unfold or fold everything"),
+        Action("Z", "zoom", "Give the transcript the whole width"),
+        Action("x", "pin", "Pin this episode as the other side of the diff"),
+        Action("b", "bookmark", "Bookmark, or remove the bookmark", "bookmark"),
+        Action("a", "note", "Add or edit a note"),
+        Action("B", "bookmarks", "List the bookmarks"),
+        Action("y", "copy('markdown')", "Copy the episode as Markdown", "copy"),
+        Action("Y", "copy('json')", "Copy the episode as JSON"),
+        Action("e", "export(False)", "Export the episode to a file"),
+        Action("E", "export(True)", "Export the whole list to a file"),
+    ],
+}
+
+_KEY_NAMES = {
+    **{"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"},
+    **{"slash": "/", "question_mark": "?", "left_square_bracket": "[", "right_square_bracket": "]"},
+}
+
+
+def key_name(key: str) -> str:
+    return _KEY_NAMES.get(key, key if len(key) == 1 else key.title())
+
+
+def bindings(screen: str) -> list[BindingType]:
+    # Priority bindings run before the next key is looked at, so what is typed quickly after "/" reaches the prompt.
+    return [
+        Binding(each.keys, each.action, each.description, priority=True, id=f"{screen}.{each.action}")
+        for each in ACTIONS[screen]
+    ]

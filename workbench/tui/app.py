@@ -1,0 +1,88 @@
+"""The application, and the way into it."""
+
+import gc
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from rich.terminal_theme import TerminalTheme
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from workbench.runs.locate import is_run, open_run, runs_in
+from workbench.runs.run import Run
+from workbench.tui.actions import key_name
+from workbench.tui.page import Page
+
+Target = Run | Path | None
+"""A run, a folder of runs, or this user's runs."""
+
+
+def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
+    def rgb(colour: str) -> tuple[int, int, int]:
+        red, green, blue = bytes.fromhex(colour)
+        return red, green, blue
+
+    return TerminalTheme(rgb(background), rgb(foreground), [rgb(colour) for colour in colours.split()])
+
+
+def find(location: str | None) -> Target:
+    if location is None:
+        return None
+    folder = Path(location).expanduser()
+    if folder.is_dir() and not is_run(folder) and runs_in(folder):
+        return folder.resolve()
+    return open_run(location)
+
+
+def page_for(target: Target) -> Page:
+    """Screens are imported when they are first shown, which keeps the start short."""
+    if target is None or isinstance(target, Path):
+        from workbench.tui.runs.screen import Runs
+
+        return Runs(target)
+    from workbench.browse.catalog import Catalog
+    from workbench.runs.folder import RunFolder
+
+    if isinstance(target, RunFolder):
+        from workbench.tui.monitor.screen import Monitor
+
+        return Monitor(Catalog(target))
+    from workbench.tui.inspector.screen import Inspector
+
+    return Inspector(Catalog(target))
+
+
+class Workbench(App[None]):
+    TITLE = "lightning-workbench"
+    CSS_PATH = "app.tcss"
+
+    def __init__(self, target: Target = None) -> None:
+        super().__init__()
+        self._target = target
+        self.animation_level = "none"
+        self.ansi_theme_dark = _palette("121212", "e0e0e0", "121212 f47067 6bc46d daaa3f 6cb6ff dcbdfb 56d4dd e0e0e0")
+        self.ansi_theme_light = _palette("e0e0e0", "1f1f1f", "1f1f1f b3202c 116329 7d4e00 0550ae 7a3fc4 0a6870 e0e0e0")
+
+    def on_mount(self) -> None:
+        self.push_screen(page_for(self._target))
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        if isinstance(screen, Page):
+            for each in screen.available(screen.SCOPE) + screen.available("everywhere"):
+                key = key_name(each.keys.split(",")[0]).replace("[", r"\[")
+                yield SystemCommand(each.description, f"Key: {key}", partial(screen.run_action, each.action))
+        yield SystemCommand("Theme", "Choose a light or dark theme", self.action_change_theme)
+
+
+def show(location: str | None = None) -> None:
+    """Shows a run, a folder of runs or this user's runs, until the user quits."""
+    # Beside a thread that indexes or searches, the UI thread waits this long for its turn after every system call.
+    sys.setswitchinterval(0.0005)
+    app = Workbench(find(location))
+    # A full collection would otherwise walk every imported module, in the middle of some key press.
+    gc.freeze()
+    app.run()
+    if app.return_code:
+        sys.exit(app.return_code)

@@ -1,0 +1,79 @@
+"""Stopping and resuming, for the screens that show a run's state."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from widgets.lines import Part
+from workbench.runs.folder import RunFolder
+from workbench.runs.records import Status
+from workbench.runs.run import Run
+from workbench.tui.page import Page
+
+_STATES = {
+    "starting": ("◌", "cyan"),
+    "running": ("●", "green"),
+    "stopping": ("◍", "yellow"),
+    "finished": ("✓", "green"),
+    "stopped": ("■", "yellow"),
+    "failed": ("✗", "red"),
+    "lost": ("?", "red"),
+}
+_APPLIES = {
+    "stop": ("starting", "running"),
+    "stop_now": ("starting", "running", "stopping"),
+    "resume": ("stopped", "failed", "lost"),
+}
+
+
+def state_badge(status: Status, width: int = 0) -> Part:
+    symbol, style = _STATES[status.state]
+    return f"{symbol} {status.state}".ljust(width), style
+
+
+class ControlPage(Page):
+    def controlled(self) -> tuple[Run, Status] | None:
+        """The run that the keys act on."""
+        raise NotImplementedError
+
+    def can(self, action: str) -> bool:
+        if action not in _APPLIES:
+            return True
+        chosen = self.controlled()
+        return chosen is not None and isinstance(chosen[0], RunFolder) and chosen[1].state in _APPLIES[action]
+
+    def _command(self, question: str, done: str, command: Callable[[Path], object]) -> None:
+        if (chosen := self.controlled()) is None:
+            return
+        name, folder = chosen[0].info.name, Path(chosen[0].files.location)
+
+        def send() -> None:
+            self.fetch(f"control {folder}", lambda: command(folder), lambda _: self.say(done.format(name)))
+
+        self.confirm(question.format(name), send)
+
+    def action_stop(self) -> None:
+        self._command("Stop {} after a checkpoint?", "{} will stop after a checkpoint.", lambda run: _stop(run, False))
+
+    def action_stop_now(self) -> None:
+        question = "Stop {} at once, and lose the steps since its last checkpoint?"
+        self._command(question, "Stopping {}.", lambda run: _stop(run, True))
+
+    def action_resume(self) -> None:
+        self._command("Resume {} from its last checkpoint?", "Resuming {}.", _resume)
+
+    def action_copy(self) -> None:
+        if chosen := self.controlled():
+            self.app.copy_to_clipboard(chosen[0].files.location.encode(errors="replace").decode())
+            self.say(f"Copied {chosen[0].files.location}")
+
+
+def _stop(folder: Path, now: bool) -> None:
+    from workbench.supervisor.control import stop
+
+    stop(folder, now=now)
+
+
+def _resume(folder: Path) -> None:
+    from workbench.supervisor.control import resume
+
+    resume(folder)

@@ -1,0 +1,1 @@
+"""Step, group, episode, turn and token."""

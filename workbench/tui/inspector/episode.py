@@ -1,0 +1,117 @@
+"""The right-hand part of the Inspector: one episode, in the view that was chosen, and its reward."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from widgets.lines import number, title
+from widgets.reader import Reader
+from widgets.sheet import Sheet
+from workbench.browse.catalog import Catalog, Opened
+from workbench.errors import WorkbenchError
+from workbench.tui.inspector import views
+from workbench.tui.inspector.listings import Place
+from workbench.tui.inspector.reward import reward_sheet
+from workbench.tui.inspector.transcript import transcript
+from workbench.tui.page import Page
+
+_KEPT_EPISODES = 8
+
+
+@dataclass
+class _Loaded:
+    opened: Opened
+    sheets: dict[str, Sheet]
+    """By view, and "reward". A sheet holds the reader's place in it."""
+
+
+class EpisodePanes:
+    def __init__(self, page: Page, catalog: Catalog, changed: Callable[[], None]) -> None:
+        self.main = Reader(id="main", classes="pane")
+        self.reward = Reader(id="reward", classes="pane")
+        self.view = "transcript"
+        self.opened: Opened | None = None
+        self.pinned: Opened | None = None
+        self._page, self._catalog, self._changed = page, catalog, changed
+        self._recent: dict[tuple[str, int, tuple[str, ...]], _Loaded] = {}
+        self._titles = ("", "")
+        self._entitle("Reward")
+
+    def _entitle(self, reward: str) -> None:
+        titles = (self.view.capitalize(), reward)
+        for pane, old, new in zip((self.main, self.reward), self._titles, titles, strict=True):
+            if old != new:
+                pane.border_title = title(new)
+        self._titles = titles
+
+    def _sheet(self, view: str, opened: Opened, marked: Sequence[str]) -> Sheet:
+        builders: dict[str, Callable[[], Sheet]] = {
+            "transcript": partial(transcript, opened.episode, marked),
+            "reward": partial(reward_sheet, self._catalog, opened),
+            "tokens": partial(views.tokens, self._catalog, opened),
+            "diff": partial(views.diff, self._catalog, opened, self.pinned),
+            "workspace": partial(views.workspace, self._catalog, opened),
+            "raw": partial(views.raw, opened),
+        }
+        try:
+            return builders[view]()
+        except WorkbenchError as error:
+            return views.message(str(error), "red")
+
+    def show(self, place: Place, marked: Sequence[str] = (), turn: int | None = None) -> None:
+        """Reads what is not at hand. Until then, the last episode stays on screen."""
+        key, view = (place[0].name, place[1], tuple(marked)), self.view
+        known = self._recent.get(key)
+
+        def load() -> _Loaded:
+            opened = known.opened if known else self._catalog.open(*place)
+            sheets = dict(known.sheets) if known else {}
+            sheets |= {name: self._sheet(name, opened, marked) for name in ("reward", view) if name not in sheets}
+            return _Loaded(opened, sheets)
+
+        def arrive(loaded: _Loaded) -> None:
+            self._recent.pop(key, None)
+            self._recent[key] = loaded
+            if len(self._recent) > _KEPT_EPISODES:
+                del self._recent[next(iter(self._recent))]
+            self.opened, reward = loaded.opened, loaded.opened.episode.reward
+            self._entitle("Unscored" if reward is None else f"Reward {number(reward)}")
+            self.reward.show(loaded.sheets["reward"])
+            self.main.show(loaded.sheets[view])
+            if turn is not None:
+                self.go_to_turn(turn)
+            self._changed()
+
+        if known and view in known.sheets:
+            self._page.lanes.cancel("episode")
+            arrive(known)
+        else:
+            self._page.fetch("episode", load, arrive, partial(self.clear, style="red"))
+
+    def clear(self, why: str = "", style: str = "dim") -> None:
+        self._page.lanes.cancel("episode")
+        self.opened = None
+        self._entitle("Reward")
+        self.main.show(views.message(why, style))
+        self.reward.show(Sheet())
+        self._changed()
+
+    def forget(self, view: str) -> None:
+        for loaded in self._recent.values():
+            loaded.sheets.pop(view, None)
+
+    def go_to_turn(self, turn: int) -> bool:
+        found = self.main.sheet.go_to_turn(turn)
+        self.main.redraw()
+        return found
+
+    def step_turn(self, direction: int) -> None:
+        sheet = self.main.sheet
+        turn = (-1 if sheet.turn is None else sheet.turn) + direction
+        last = len(self.opened.episode.turns) if self.opened else 0
+        # A turn that was not trained on may have no tokens.
+        candidates = range(turn, last) if direction > 0 else range(turn, -1, -1)
+        if not any(self.go_to_turn(each) for each in candidates) and direction < 0:
+            sheet.top = (0, 0)
+            sheet.point((0, 0))
+            self.main.redraw()

@@ -1,0 +1,192 @@
+"""Which list of episodes is shown, and the way back to the lists that were shown before it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from widgets.rows import Rows
+from workbench.browse.catalog import Catalog, Opened, Step
+from workbench.browse.filters import parse
+from workbench.browse.marks import Marks
+from workbench.browse.search import Search
+from workbench.runs.records import ACTIVE_STATES, Batch
+from workbench.tui.inspector.listings import MatchListing, Place, StepListing
+from workbench.tui.page import Page
+
+
+@dataclass(frozen=True)
+class _Survey:
+    batches: list[Batch]
+    step: Step | None
+    indexing: float | None
+    stamp: object
+    """Changes when the step may have gained episodes."""
+
+
+class Navigator:
+    def __init__(self, page: Page, catalog: Catalog, first: Batch | None, moved: Callable[[], None]) -> None:
+        self.rows = Rows(id="episodes", classes="pane")
+        self.marks = Marks(catalog.run)
+        self.listing: StepListing | MatchListing | None = None
+        self.indexing: float | None = None
+        self.components: list[str] = []
+        self._page, self._catalog, self._moved = page, catalog, moved
+        self._batches: list[Batch] = []
+        self._wanted = first
+        """The step that is shown, or on its way."""
+        self._stamp: object = None
+        self._left_at: dict[str, int] = {}
+        self._trail: list[tuple[StepListing | MatchListing | None, int]] = []
+
+    @property
+    def place(self) -> Place | None:
+        return self.listing.place(self.rows.cursor) if self.listing else None
+
+    @property
+    def matches(self) -> MatchListing | None:
+        return self.listing if isinstance(self.listing, MatchListing) else None
+
+    def _show(self, listing: StepListing | MatchListing | None, line: int) -> None:
+        self.listing = listing
+        empty = "No episodes yet. They appear here as they finish."
+        if isinstance(listing, MatchListing):
+            empty = (
+                "No episode matches. / edits the filter, and Esc goes back." if listing.search.done else "Searching…"
+            )
+        elif listing is not None:
+            self._wanted = listing.step.batch
+        self.rows.show(listing, line, empty if self.indexing is None or self.matches else "Reading…")
+        self._moved()
+
+    def _show_step(self, step: Step, row: int) -> None:
+        listing = StepListing(step, self.marks)
+        self._show(listing, listing.line_of(min(row, step.size - 1)) if step.size else 0)
+
+    def poll(self, failed: Callable[[str], None]) -> None:
+        catalog, wanted, old_stamp = self._catalog, self._wanted, self._stamp
+
+        def survey() -> _Survey:
+            if old_stamp is None:
+                self.marks.load()
+            indexing, batches = catalog.indexing(), catalog.batches()
+            # While another trainer's output is being read, only its start is known.
+            default = next((each for each in reversed(batches) if each.episodes), None) if indexing is None else None
+            batch = next((each for each in batches if wanted and each.name == wanted.name), default)
+            batch = batch or next(iter(batches), None)
+            status = catalog.run.status() if batch and not batch.complete else None
+            stamp = (batch, status and status.state in ACTIVE_STATES and status.episodes_done)
+            changed = batch and (stamp != old_stamp or (indexing is not None and not batch.complete))
+            return _Survey(batches, catalog.reread(batch) if batch and changed else None, indexing, stamp)
+
+        self._page.fetch("poll", survey, partial(self._surveyed, wanted), failed)
+
+    def _surveyed(self, wanted: Batch | None, survey: _Survey) -> None:
+        if survey.batches[-1:] != self._batches[-1:]:
+            self._page.fetch("components", self._catalog.components, partial(setattr, self, "components"))
+        self._batches, self.indexing, self._stamp = survey.batches, survey.indexing, survey.stamp
+        if self.matches is None and survey.step and wanted is self._wanted and not self._page.lanes.busy("step"):
+            self._show_step(survey.step, self.place[1] if self.place else 0)
+        elif self.listing is None:
+            self._show(None, 0)
+        else:
+            self._moved()
+
+    def go_to_step(self, batch: Batch, row: int | None = None) -> None:
+        """Without a row: where the step was left, else at the task that is shown now, else at its start."""
+        task = None
+        if isinstance(self.listing, StepListing) and self.place:
+            self._left_at[self.place[0].name] = self.place[1]
+            task = self.listing.step.index.task_id[self.place[1]]
+        known = self._left_at.get(batch.name) if row is None else row
+        self._wanted = batch
+
+        def read() -> tuple[Step, int]:
+            step = self._catalog.step(batch, known or 0)
+            same_task = (start for start in step.starts if step.index.task_id[start] == task)
+            return step, next(same_task, 0) if known is None else known
+
+        self._page.fetch("step", read, lambda found: self._show_step(*found))
+
+    def move(self, line: int) -> None:
+        self.rows.place(line, 1 if line > self.rows.cursor else -1)
+        self._moved()
+
+    def next_step(self, direction: int) -> None:
+        if (matches := self.matches) is not None:
+            here, line = self.place, self.rows.cursor
+            lines = range(line, len(matches) if direction > 0 else -1, direction)
+            self.move(next((each for each in lines if here and matches.place(each)[0] is not here[0]), line))
+            return
+        names = [batch.name for batch in self._batches]
+        if self._wanted and self._wanted.name in names:
+            target = names.index(self._wanted.name) + direction
+            if 0 <= target < len(names):
+                self.go_to_step(self._batches[target])
+
+    def next_group(self, direction: int) -> None:
+        if isinstance(self.listing, StepListing) and self.place:
+            step = self.listing.step
+            group = step.group_number(self.place[1]) + direction
+            if 0 <= group < len(step.starts):
+                self.move(self.listing.line_of(step.starts[group]))
+
+    def find(self, source: str, replace: bool = False) -> None:
+        """With `replace`, the new matches take the place of those that are shown."""
+        search = Search(self._catalog, parse(source, self.components), self.marks)
+        self.stop_search()
+        if self.matches is None or not replace:
+            self._trail.append((self.listing, self.rows.cursor))
+        self._page.lanes.cancel("step")
+        self._page.fetch("search", search.run, lambda _: self._searched(search))
+        self._show(MatchListing(source, search, self._catalog, self.marks, self._need), 0)
+        self._watch(search)
+
+    def _watch(self, search: Search) -> None:
+        if not search.done and not search.cancelled and self._page.is_attached:
+            self._searched(search)
+            self._page.set_timer(0.1, partial(self._watch, search))
+
+    def _searched(self, search: Search) -> None:
+        if self.matches is not None and self.matches.search is search:
+            self._show(self.matches, self.rows.cursor)
+
+    def _need(self, place: Place) -> None:
+        def read() -> None:
+            for batch, row in wanted:
+                self._catalog.step(batch, row)
+
+        if self.matches is not None and not self._page.lanes.busy("rows"):
+            wanted = [place, *map(self.matches.place, self.rows.visible_rows())]
+            self._page.fetch("rows", read, lambda _: self.rows.refresh(), lambda _: None)
+
+    def stop_search(self) -> bool:
+        matches = self.matches
+        if matches is None or matches.search.done or matches.search.cancelled:
+            return False
+        self.abandon()
+        self._moved()
+        return True
+
+    def abandon(self) -> None:
+        if self.matches is not None:
+            self.matches.search.cancelled = True
+
+    def leave_for(self, place: Place) -> None:
+        """Shows an episode in its step, and makes this list the one that Esc returns to."""
+        self.stop_search()
+        self._trail.append((self.listing, self.rows.cursor))
+        self.go_to_step(*place)
+
+    def episodes(self) -> Iterator[Opened]:
+        """Those of the list as it is now, read as they are asked for."""
+        listing = self.listing
+        lines = range(len(listing or ()))
+        return self._catalog.open_all(listing.place(line) for line in lines if listing and listing.selectable(line))
+
+    def back(self) -> bool:
+        if not self._trail:
+            return False
+        self._page.lanes.cancel("step")
+        self._stamp = ()
+        self._show(*self._trail.pop())
+        return True

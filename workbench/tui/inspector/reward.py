@@ -1,0 +1,64 @@
+"""The reward pane: each component, their sum, and the sum that gives the advantage."""
+
+import math
+
+from widgets.breakdown import Component, Term, breakdown
+from widgets.lines import MISSING, number, tone
+from widgets.prose import prose
+from widgets.sheet import Paragraph, Passage, Sheet
+from workbench.browse.catalog import Catalog, Opened
+from workbench.browse.sums import contribution, derive
+from workbench.runs.records import ComponentScore
+
+
+def _component(name: str, score: ComponentScore) -> Component:
+    notes = [
+        ("withheld: only_if is not met" * score.withheld, "yellow"),
+        (f"failed: {score.error}" if score.error else "", "red"),
+        (score.explanation, "dim"),
+        (
+            f"extracted: {score.extracted}" if score.extracted and score.extracted not in score.explanation else "",
+            "dim",
+        ),
+    ]
+    return Component(name, score.score, score.weight, contribution(score), [note for note in notes if note[0]])
+
+
+def _advantage(catalog: Catalog, opened: Opened) -> list[Passage]:
+    episode = opened.episode
+    if episode.advantage is None:
+        return [Term("advantage", MISSING, "dim")] if episode.phase == "train" else []
+    total = number(episode.advantage, signed=True)
+    derivation = derive(catalog, opened)
+    if derivation is None:
+        why = "As recorded. The group's rewards alone do not give it."
+        return [Term("advantage", total, tone(episode.advantage)), *prose(why, style="dim", indent=1)]
+    terms: list[Passage] = [Term("− KL penalty", number(episode.kl))] if episode.kl is not None else []
+    terms.append(Term(f"− {derivation.baseline_name}", number(derivation.baseline)))
+    if derivation.spread_name and derivation.spread:
+        terms.append(Term(f"÷ {derivation.spread_name}", number(derivation.spread)))
+    terms.append(Term("= advantage", total, f"bold {tone(episode.advantage)}"))
+    if derivation.spread is None:
+        terms += prose("Nothing to learn: the group's rewards do not differ.", style="dim", indent=1)
+    return terms
+
+
+def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
+    episode = opened.episode
+    components = [_component(name, score) for name, score in episode.components.items()]
+    passages = breakdown(components)
+    if episode.reward is None:
+        passages += prose("Unscored: left out of its group's baseline and of the loss.", style="yellow")
+        passages += prose(episode.error, style="dim") if episode.error else []
+    else:
+        parts = [component.contribution for component in components]
+        adds_up = None not in parts and math.isclose(sum(part or 0 for part in parts), episode.reward, abs_tol=1e-3)
+        passages.append(
+            Term("= reward" if parts and adds_up else "reward, as recorded", number(episode.reward), "bold")
+        )
+        passages += _advantage(catalog, opened)
+    if episode.untrained:
+        passages += prose(f"Not trained on: {episode.untrained}", style="yellow")
+    if catalog.lacks:
+        passages += [Paragraph([]), *(Paragraph([(f"· {lack}", "dim")]) for lack in catalog.lacks)]
+    return Sheet(passages)

@@ -1,0 +1,288 @@
+from functools import partial
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.containers import Grid
+from textual.widget import Widget
+
+from widgets.label import Bar
+from widgets.lines import Line, Part, count, duration, shorten, title
+from widgets.tokens import Tokens
+from widgets.transcript import Transcript
+from workbench.browse import filters
+from workbench.browse.catalog import Catalog, Opened, batch_label
+from workbench.runs.records import Batch
+from workbench.tui.actions import bindings
+from workbench.tui.inspector.episode import EpisodePanes
+from workbench.tui.inspector.navigator import Navigator
+from workbench.tui.page import Page
+from workbench.tui.prompt import Question
+
+_EXAMPLE = 'reward<0.5 turns>2 step=10..20 end=timeout "some text" sort=-reward'
+
+
+class Inspector(Page):
+    SCOPE = "inspector"
+    BINDINGS = bindings(SCOPE)
+    CSS_PATH = "inspector.tcss"
+    POLL_SECONDS = 0.5
+    HELP_TEXT = (
+        f"Tab moves between the panes. A * marks a bookmark.\n\nA filter's terms must all hold:\n  {_EXAMPLE}\n\n"
+        f"Fields: {', '.join(filters.FIELDS)}, and each component's name.\n"
+        "Compare with = != < <= > >=, or ~ for part of a word. a..b is a range, a,b is either, none is a missing "
+        "value, and a minus sign before a term negates it. Tab completes."
+    )
+
+    def __init__(self, catalog: Catalog, batch: Batch | None = None) -> None:
+        super().__init__()
+        self.catalog = catalog
+        self._heading, self._detail = Bar(id="heading"), Bar(id="detail")
+        self.navigator = Navigator(self, catalog, batch, self._follow_cursor)
+        self.panes = EpisodePanes(self, catalog, self._describe)
+        self._grid = Grid(self.navigator.rows, self.panes.main, self.panes.reward)
+        self._asked: object = ()
+        self._list_title = ""
+        self._focus_before: Widget | None = None
+        self._zoomed = False
+
+    def body(self) -> ComposeResult:
+        yield from (self._heading, self._grid, self._detail)
+
+    def above(self) -> Page:
+        from workbench.tui.monitor.screen import Monitor
+
+        return Monitor(self.catalog, self.navigator.place[0] if self.navigator.place else None)
+
+    def poll(self) -> None:
+        self.navigator.poll(self._failed)
+
+    def _failed(self, message: str) -> None:
+        self._detail.show([(f" ✗ Cannot read the run: {message}", "red")])
+
+    def on_unmount(self) -> None:
+        self.navigator.abandon()
+
+    def can(self, action: str) -> bool:
+        sheet, matches = self.panes.main.sheet, self.navigator.matches
+        if action in ("token", "unlikely"):
+            return isinstance(sheet, Tokens)
+        if action in ("in_step", "group"):
+            return bool(self.navigator.listing) and (matches is not None) == (action == "in_step")
+        if action == "turn":
+            return self.panes.view in ("transcript", "tokens") and self.panes.opened is not None
+        if action == "fold_all":
+            return isinstance(sheet, Transcript)
+        return self.panes.opened is not None or action not in ("follow", "pin", "bookmark", "note", "copy", "export")
+
+    def _follow_cursor(self, turn: int | None = None) -> None:
+        place, matches = self.navigator.place, self.navigator.matches
+        marked = matches.search.query.texts if matches else []
+        asked = place and (place[0].name, place[1], marked, self.panes.view)
+        if asked != self._asked:
+            self._asked = asked
+            if place:
+                self.panes.show(place, marked, turn)
+            else:
+                self.panes.clear()
+        elif self.navigator.indexing is not None and not place:
+            self.set_timer(0.05, self.poll)
+        self._describe()
+
+    def _trail(self, opened: Opened) -> Line:
+        rows, episode, turn = opened.step.group_of(opened.row), opened.episode, self.panes.main.sheet.turn
+        parts = [batch_label(opened.step.batch), shorten(episode.task_id, self.size.width // 5)]
+        parts.append(f"episode {opened.row - rows.start + 1} of {len(rows)}")
+        parts += [] if turn is None else [f"turn {turn + 1} of {len(episode.turns)}"]
+        return [" ", (" › ".join(parts), "bold")]
+
+    def _facts(self, opened: Opened) -> Line:
+        episode = opened.episode
+        if note := self.navigator.marks.of(opened.step.batch).get(episode.id):
+            return [("* ", "bold yellow"), note]
+        sampled = opened.step.index.tokens[opened.row]
+        facts = [shorten(episode.id, 32), count(len(episode.turns), "turn")]
+        facts += [] if sampled is None else [count(sampled, "token")]
+        facts += [] if episode.seconds is None else [f"agent {duration(episode.seconds)}"]
+        return [(" · ".join([*facts, *filter(None, [episode.end])]), "dim")]
+
+    def _describe(self) -> None:
+        navigator, opened = self.navigator, self.panes.opened
+        right: list[Part] = [(f"{self.catalog.skipped:,} damaged skipped ", "yellow")] if self.catalog.skipped else []
+        right += [] if navigator.indexing is None else [(f"indexing {navigator.indexing:.0%} ", "cyan")]
+        name = shorten(self.catalog.run.info.name, self.size.width // 4)
+        self._heading.show(self._trail(opened) if opened else [], right or [(f"{name} ", "dim")])
+        source = "" if navigator.matches is None else f"/ {shorten(navigator.matches.source, self.size.width // 2)} "
+        detail = self.panes.main.sheet.detail()
+        self._detail.show(
+            [" ", *(detail or (self._facts(opened) if opened else ()))], [] if detail else [(source, "cyan")]
+        )
+        heading = "Episodes" if navigator.listing is None else navigator.listing.title(navigator.rows.cursor)
+        if heading != self._list_title:
+            self._list_title = heading
+            navigator.rows.border_title = title(heading)
+        self.show_keys()
+
+    def on_rows_moved(self) -> None:
+        self._follow_cursor()
+
+    def on_rows_chosen(self) -> None:
+        self.set_focus(self.panes.main)
+
+    def on_reader_moved(self) -> None:
+        self._describe()
+
+    def _arrange(self) -> None:
+        whole = self._zoomed or self.panes.view == "diff"
+        self._grid.set_class(whole, "-whole")
+        self.navigator.rows.display = self.panes.reward.display = not whole
+        if whole or self.panes.view != "transcript":
+            self.set_focus(self.panes.main)
+
+    def retreat(self) -> bool:
+        if self.navigator.stop_search():
+            return True
+        if self.panes.view != "transcript":
+            self.action_view(self.panes.view)
+        elif self._zoomed:
+            self.action_zoom()
+        elif self.focused is not self.navigator.rows:
+            self.set_focus(self.navigator.rows)
+        else:
+            return self.navigator.back()
+        return True
+
+    def action_deeper(self) -> None:
+        if self.focused is not self.panes.main:
+            self.set_focus(self.panes.main)
+        elif self.panes.main.sheet.toggle():
+            self.panes.main.redraw()
+        elif self.panes.view == "transcript":
+            self.action_view("tokens")
+
+    def action_view(self, view: str) -> None:
+        turn = self.panes.main.sheet.turn if view == "tokens" and self.panes.view == "transcript" else None
+        if self.panes.view == "transcript":
+            self._focus_before = self.focused
+        self.panes.view = "transcript" if view == self.panes.view else view
+        if view == "tokens" and self.panes.view == view and turn is None:
+            turn = 0
+        self._arrange()
+        if self.panes.view == "transcript" and not self._zoomed:
+            self.set_focus(self._focus_before)
+        self._follow_cursor(turn)
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        self._arrange()
+
+    def action_episode(self, direction: int) -> None:
+        self.navigator.move(self.navigator.rows.cursor + direction)
+
+    def action_group(self, direction: int) -> None:
+        self.navigator.next_group(direction)
+
+    def action_step(self, direction: int) -> None:
+        self.navigator.next_step(direction)
+
+    def action_turn(self, direction: int) -> None:
+        self.panes.step_turn(direction)
+        self._describe()
+
+    def action_token(self, direction: int) -> None:
+        if isinstance(sheet := self.panes.main.sheet, Tokens):
+            sheet.step(direction)
+            self.panes.main.moved()
+
+    def action_unlikely(self) -> None:
+        if isinstance(sheet := self.panes.main.sheet, Tokens):
+            sheet.next_unlikely()
+            self.panes.main.moved()
+
+    def action_fold_all(self) -> None:
+        if isinstance(sheet := self.panes.main.sheet, Transcript):
+            sheet.toggle_all()
+            self.panes.main.moved()
+
+    def action_filter(self) -> None:
+        navigator = self.navigator
+
+        def advice(typed: str) -> str:
+            options = filters.completions(typed, navigator.components) if typed else []
+            return shorten(" ".join(options) or _EXAMPLE, self.size.width - 8)
+
+        def answered(source: str) -> None:
+            if source:
+                navigator.find(source, replace=True)
+            elif navigator.matches is not None:
+                navigator.stop_search()
+                navigator.back()
+
+        source = "" if navigator.matches is None else navigator.matches.source
+        self.prompt.ask(
+            Question("Find", answered, source, lambda typed: filters.complete(typed, navigator.components), advice)
+        )
+
+    def action_follow(self) -> None:
+        if self.panes.opened:
+            self.navigator.find(f"task={filters.quote(self.panes.opened.episode.task_id)}")
+
+    def action_bookmarks(self) -> None:
+        self.navigator.find("bookmarked=yes")
+
+    def action_in_step(self) -> None:
+        if place := self.navigator.place:
+            self.navigator.leave_for(place)
+
+    def action_pin(self) -> None:
+        opened, pinned = self.panes.opened, self.panes.pinned
+        self.panes.pinned = None if pinned and opened and pinned.episode == opened.episode else opened
+        self.panes.forget("diff")
+        self.say("Pinned: d now compares with this episode." if self.panes.pinned else "Unpinned.")
+
+    def _mark(self, opened: Opened, note: str | None) -> None:
+        self.navigator.marks.set(opened.step.batch, opened.episode.id, note)
+        self.fetch("marks", self.navigator.marks.save, lambda _: None)
+        self.navigator.rows.refresh()
+        self._describe()
+
+    def action_bookmark(self) -> None:
+        if opened := self.panes.opened:
+            note = self.navigator.marks.of(opened.step.batch).get(opened.episode.id)
+            if note:
+                self.confirm("Remove the bookmark and its note?", partial(self._mark, opened, None))
+            else:
+                self._mark(opened, "" if note is None else None)
+
+    def action_note(self) -> None:
+        if opened := self.panes.opened:
+            note = self.navigator.marks.of(opened.step.batch).get(opened.episode.id, "")
+            self.prompt.ask(Question("Note", partial(self._mark, opened), note))
+
+    def action_copy(self, form: str) -> None:
+        from workbench.browse.export import as_json, as_markdown
+
+        def copied(text: str) -> None:
+            self.app.copy_to_clipboard(text)
+            self.say(
+                f"Sent {count(len(text), 'character')} to the terminal's clipboard. If it refuses them, e exports."
+            )
+
+        if opened := self.panes.opened:
+            self.fetch(
+                "copy", partial(as_json if form == "json" else as_markdown, opened, self.navigator.marks), copied
+            )
+
+    def action_export(self, whole_list: bool) -> None:
+        from workbench.browse.export import export
+
+        if (opened := self.panes.opened) is None:
+            return
+        episodes = self.navigator.episodes() if whole_list else [opened]
+
+        def answered(name: str) -> None:
+            path = Path(name).expanduser().absolute()
+            work = partial(export, episodes, self.navigator.marks, path)
+            self.fetch(f"export {path}", work, lambda written: self.say(f"Wrote {count(written, 'episode')} to {path}"))
+
+        label, name = ("Export the list to", "episodes.jsonl") if whole_list else ("Export to", "episode.md")
+        self.prompt.ask(Question(label, answered, name, advice=lambda _: "a new file that ends in .md or .jsonl"))

@@ -1,0 +1,119 @@
+"""An episode as sections to read."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from widgets.lines import Part, count, duration, shorten
+from widgets.transcript import Section, Transcript
+from workbench.browse.entries import Entry, as_text, entries, parsed_json
+from workbench.runs.records import Episode, Turn
+
+_ROLE_STYLES = {"user": "bold blue", "tool": "bold magenta", "system": "bold dim", "developer": "bold dim"}
+_SHORT_JSON = 100
+_CODE_ARGUMENTS = {"code": "python", "command": "bash", "cmd": "bash"}
+
+
+def _json(value: object) -> str:
+    text = as_text(value)
+    return text if len(text) <= _SHORT_JSON else json.dumps(value, indent=2, ensure_ascii=False, default=str)
+
+
+def _turn_heading(number: int, turn: Turn) -> list[Part]:
+    facts = [f"turn {number + 1}"]
+    facts += [duration(turn.seconds)] if turn.seconds is not None else []
+    if turn.completion_tokens is not None:
+        prompt = "" if turn.prompt_tokens is None else f"{turn.prompt_tokens:,} + "
+        facts.append(prompt + count(turn.completion_tokens, "token"))
+    warnings = {
+        "cut off by the token limit": turn.finish == "length",
+        "unreadable tool call": turn.unparsed_tool_call,
+        "history rewritten": turn.rewritten,
+    }
+    flags = [(f" ! {warning}", "yellow") for warning, applies in warnings.items() if applies]
+    return [("assistant ", "bold green"), (" · ".join(facts), "dim"), *flags]
+
+
+def _wait(episode: Episode, number: int | None) -> str:
+    """The time between a reply and the next call, which the agent spent on its tools."""
+    if number is None or number + 1 >= len(episode.turns):
+        return ""
+    turn, following = episode.turns[number], episode.turns[number + 1]
+    if turn.started is None or turn.seconds is None or following.started is None:
+        return ""
+    seconds = max(0.0, following.started - turn.started - turn.seconds)
+    return f" · {duration(seconds) if seconds >= 0.1 else f'{seconds * 1000:.0f} ms'}"
+
+
+def _call(entry: Entry, style: str) -> Iterator[Section]:
+    heading = [("→ ", style or "magenta"), (shorten(entry.name, 80) or "call", style or "bold magenta")]
+    arguments = parsed_json(entry.text)
+    section = Section(heading, entry.text, "json", style, 1, clipped=True, turn=entry.turn)
+    if not isinstance(arguments, dict):
+        yield section
+        return
+    # Code is unreadable as a JSON string, so an argument of several lines is shown by itself.
+    blocks = {key: value for key, value in arguments.items() if isinstance(value, str) and "\n" in value}
+    rest = {key: value for key, value in arguments.items() if key not in blocks}
+    yield replace(section, text=_json(rest) if rest or not blocks else "", language=None if style else "json")
+    suffix = as_text(rest.get("path") or rest.get("file_path")).rpartition(".")[2] or None
+    for key, value in blocks.items():
+        language = _CODE_ARGUMENTS.get(key, suffix)
+        yield replace(section, heading=[(shorten(key, 80), "blue")], text=value, language=language, indent=2)
+
+
+def _message(entry: Entry, episode: Episode, first_result: bool) -> Section:
+    heading: list[Part] = [(shorten(entry.role, 40), _ROLE_STYLES.get(entry.role, "bold"))]
+    heading.append((f" {shorten(entry.name, 80)}".rstrip() + _wait(episode, entry.turn) * first_result, "dim"))
+    value = parsed_json(entry.text) if entry.role == "tool" else None
+    return Section(
+        heading,
+        entry.text if value is None else _json(value),
+        None if value is None else "json",
+        hidden=entry.role in ("system", "developer"),
+        clipped=entry.turn is not None or len(entry.text) > 4000,
+        turn=entry.turn,
+    )
+
+
+def _conversation(episode: Episode) -> Iterator[Section]:
+    previous: Entry | None = None
+    for entry in entries(episode):
+        context = entry.role == "assistant" and not entry.policy and bool(episode.turns)
+        style = "dim" if context else ""
+        if entry.role == "assistant" and (previous is None or previous.message != entry.message):
+            heading: list[Part] = [("assistant", "bold dim"), (" context, not sampled", "dim")]
+            if entry.policy and entry.turn is not None:
+                heading = _turn_heading(entry.turn, episode.turns[entry.turn])
+            yield Section(heading if context or entry.policy else [("assistant", "bold green")], turn=entry.turn)
+        if entry.kind == "reasoning":
+            yield Section([("reasoning", "italic")], entry.text, None, "dim", 1, hidden=True, turn=entry.turn)
+        elif entry.kind == "call":
+            yield from _call(entry, style)
+        elif entry.role == "assistant":
+            yield Section([], entry.text or "(empty)", style=style if entry.text else "dim", turn=entry.turn)
+        else:
+            yield _message(entry, episode, previous is not None and previous.policy)
+        previous = entry
+
+
+def _outcome(episode: Episode) -> Iterator[Section]:
+    last = len(episode.turns) - 1 if episode.turns else None
+    said = as_text(episode.messages[-1].get("content")) if episode.messages else None
+    if episode.response is not None and episode.response != said:
+        yield Section([("response", "bold cyan")], episode.response or "(empty)", clipped=True, turn=last)
+    if episode.error:
+        yield Section([("error", "bold red")], episode.error, clipped=True, turn=last)
+    if episode.reference is not None:
+        yield Section([("reference", "bold cyan")], as_text(episode.reference), clipped=True, turn=last)
+    if episode.output:
+        yield Section([("the agent's output", "bold cyan")], episode.output.rstrip(), clipped=True, turn=last)
+    if episode.fields:
+        yield Section([("task fields", "bold dim")], _json(episode.fields), "json", hidden=True, turn=last)
+
+
+def transcript(episode: Episode, marked: Sequence[str] = ()) -> Transcript:
+    tools = [Section([(count(len(episode.tools), "tool"), "bold dim")], _json(episode.tools), "json", hidden=True)]
+    empty = [Section([("This episode has no messages.", "dim")])]
+    sections = [*tools * bool(episode.tools), *(list(_conversation(episode)) or empty), *_outcome(episode)]
+    return Transcript(sections, marked)

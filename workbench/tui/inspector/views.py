@@ -1,0 +1,113 @@
+"""The other ways to see an episode: tokens, diff, workspace and raw. Each may read from the run."""
+
+import msgspec
+
+from widgets.diff import Headings, side_by_side
+from widgets.lines import Line, count, number
+from widgets.prose import prose
+from widgets.sheet import Paragraph, Passage, Sheet
+from widgets.tokens import LEGEND, Token, Tokens
+from widgets.transcript import Section, Transcript
+from workbench.browse.catalog import Catalog, Opened, batch_label
+from workbench.browse.diff import difference, rival
+from workbench.browse.entries import Entry
+from workbench.browse.workspace import MOST_FILES, SHOWN_BYTES, workspace_files
+from workbench.runs.jsonl import encode_line
+from workbench.runs.records import Episode, TokenSequence
+
+
+def message(text: str, style: str = "dim") -> Sheet:
+    return Sheet(prose(text, style=style))
+
+
+def _tokens_of(sequence: TokenSequence, episode: Episode, words: dict[int, tuple[str, bool]]) -> list[Token]:
+    tokens = [Token(id, *words.get(id, (None, False))) for id in sequence.ids]
+    for span in sequence.spans:
+        trained = span.turn < len(episode.turns) and episode.turns[span.turn].trained
+        for at, logprob in zip(range(span.start, len(tokens)), span.logprobs, strict=False):
+            tokens[at] = Token(*tokens[at][:3], logprob, span.turn, trained)
+    return tokens
+
+
+def tokens(catalog: Catalog, opened: Opened) -> Sheet:
+    episode = opened.episode
+    sequences = catalog.run.sequences(opened.step.batch, episode)
+    if not sequences:
+        return message(
+            "No token ids are recorded for this episode. Endpoints and most other trainers do not give them."
+        )
+    words = catalog.run.vocabulary()
+    blocks: list[tuple[Line, list[Token]]] = [(LEGEND, [])]
+    if episode.phase != "train":
+        blocks.append(([("An evaluation: nothing here was trained on.", "dim")], []))
+    elif episode.untrained:
+        blocks.append(([(f"Not trained on: {episode.untrained}", "yellow")], []))
+    for position, sequence in enumerate(sequences):
+        found = _tokens_of(sequence, episode, words)
+        sampled = sum(token.logprob is not None for token in found)
+        size = f"sequence {position + 1} of {len(sequences)}: {count(len(found), 'token')}, {sampled:,} sampled"
+        if position == 0:
+            blocks.append(([(size, "bold")], found))
+            continue
+        pairs = zip(sequences[position - 1].ids, sequence.ids, strict=False)
+        shorter = min(len(sequence.ids), len(sequences[position - 1].ids))
+        same = next((at for at, (before, now) in enumerate(pairs) if before != now), shorter)
+        blocks += [([(size, "bold")], found[:same])]
+        blocks += [
+            ([(f"! the history stops matching sequence {position} here, at token {same + 1}", "yellow")], found[same:])
+        ]
+    return Tokens(blocks)
+
+
+def _side(opened: Opened, what: str) -> Line:
+    episode, rows = opened.episode, opened.step.group_of(opened.row)
+    place = f"{batch_label(opened.step.batch)} · episode {opened.row - rows.start + 1}"
+    return [(f"{what}\n", "bold"), f"{place} · reward {number(episode.reward)}"]
+
+
+def _label(entry: Entry | None) -> Line:
+    if entry is None:
+        return []
+    turn = f" turn {entry.turn + 1}" if entry.policy and entry.turn is not None else ""
+    return [(entry.label[:100], "bold blue"), (turn, "dim")]
+
+
+def diff(catalog: Catalog, opened: Opened, pinned: Opened | None) -> Sheet:
+    if pinned and (pinned.step.batch.name, pinned.row) != (opened.step.batch.name, opened.row):
+        other, what = pinned, "the pinned episode"
+    elif found := rival(opened.step, opened.row):
+        other, what = catalog.open(opened.step.batch, found[0]), found[1]
+    else:
+        return message("This episode is alone in its group. Pin another episode with x to compare with that one.")
+    parted = difference(opened.episode, other.episode)
+    passages: list[Passage] = [Headings(_side(opened, "this episode"), _side(other, what))]
+    if not parted.pairs:
+        return Sheet([*passages, Paragraph([("The two transcripts are the same.", "yellow")])])
+    if parted.shared:
+        shared = count(len({entry.message for entry in parted.shared}), "message")
+        passages.append(Paragraph([(f"⋯ the same for {shared}, then:", "dim")]))
+    for left, right in parted.pairs:
+        passages.append(Headings(_label(left), _label(right)))
+        passages += side_by_side(left.text if left else "", right.text if right else "")
+    return Sheet(passages)
+
+
+def workspace(catalog: Catalog, opened: Opened) -> Sheet:
+    folder = opened.episode.workspace
+    if folder is None:
+        return message("No workspace is recorded for this episode: the agent left no file, or the trainer keeps none.")
+    files = workspace_files(catalog.run.files, folder)
+    if not files:
+        return message(f"{folder} holds no files now. Old workspaces are removed as a run goes on.")
+    sections = [Section([(folder, "dim")])]
+    for file in files:
+        note = ", not shown" if file.text is None else f", first {SHOWN_BYTES:,} shown" * (file.size > SHOWN_BYTES)
+        heading = [(file.name, "bold blue"), (f" {count(file.size, 'byte')}{note}", "dim")]
+        sections.append(Section(heading, (file.text or "").rstrip(), file.name.rpartition(".")[2], clipped=True))
+    if len(files) == MOST_FILES:
+        sections.append(Section([(f"Only the first {MOST_FILES} files are listed.", "yellow")]))
+    return Transcript(sections)
+
+
+def raw(opened: Opened) -> Sheet:
+    return Sheet(prose(msgspec.json.format(encode_line(opened.episode)).decode(), language="json"))

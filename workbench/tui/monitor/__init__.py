@@ -1,0 +1,1 @@
+"""One run: is it alive, is it learning, and when will it finish?"""

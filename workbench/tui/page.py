@@ -1,0 +1,140 @@
+"""What every screen has: keys from the registry, a key bar, a prompt, and reading in the background."""
+
+from collections.abc import Callable
+from typing import ClassVar, TypeVar
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from widgets.label import Bar
+from widgets.lines import Part
+from widgets.text import printable
+from workbench.tui.actions import ACTIONS, Action, bindings, key_name
+from workbench.tui.lanes import Job, Lanes
+from workbench.tui.prompt import Prompt, Question
+
+Result = TypeVar("Result")
+
+
+class Page(Screen[None]):
+    SCOPE: ClassVar[str]
+    """Its entry in ACTIONS."""
+    HELP_TEXT: ClassVar[str] = ""
+    POLL_SECONDS: ClassVar[float] = 1.0
+    BINDINGS = bindings("everywhere")
+    ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lanes = Lanes(self.call_later)
+        self.prompt = Prompt()
+        self._keys = Bar(id="keys")
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def poll(self) -> None:
+        """Called when the screen comes to the front, and then regularly while it is there."""
+
+    def can(self, action: str) -> bool:
+        """Whether an action, named without its arguments, applies now. Call `show_keys` when that changes."""
+        return True
+
+    def above(self) -> "Page | None":
+        """Where Esc leads when this screen was the first to be opened."""
+        return None
+
+    def compose(self) -> ComposeResult:
+        yield from self.body()
+        yield self.prompt
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self.set_interval(self.POLL_SECONDS, self._poll_in_front)
+
+    def _poll_in_front(self) -> None:
+        if self.is_active and not self.lanes.busy("poll"):
+            self.poll()
+
+    def on_screen_resume(self) -> None:
+        self._poll_in_front()
+        self.show_keys()
+
+    def on_resize(self) -> None:
+        self.show_keys()
+
+    def on_descendant_focus(self) -> None:
+        self.show_keys()
+
+    def fetch(
+        self,
+        lane: str,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        failed: Callable[[str], None] | None = None,
+    ) -> None:
+        """Runs `work` in a thread and `then` on the UI thread, unless a later job in the lane has replaced it."""
+        self.lanes.submit(lane, Job(work, then, failed or self.complain))
+
+    def say(self, message: str) -> None:
+        self.notify(printable(message[:500]), markup=False, timeout=3)
+
+    def complain(self, message: str) -> None:
+        self.notify(printable(message[:1000]), markup=False, severity="error", timeout=12)
+
+    def confirm(self, question: str, then: Callable[[], None]) -> None:
+        def answered(answer: str) -> None:
+            if answer.lower() in ("y", "yes"):
+                then()
+
+        self.prompt.ask(Question(question, answered, advice=lambda _: "y or n"))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action == "back" if self.prompt.question else self.can(action)
+
+    def available(self, scope: str) -> list[Action]:
+        return [each for each in ACTIONS[scope] if self.can(each.action.partition("(")[0])]
+
+    def _hint(self, action: Action, among: list[Action]) -> tuple[str, str]:
+        """An action and its opposite share a hint."""
+        opposite = action.action.replace("(1)", "(-1)")
+        keys = [key_name(each.keys.split(",")[0]) for each in among if each.action in (action.action, opposite)]
+        keys = [key for key in keys if key != "Shift+Tab"]
+        return " ".join(keys if keys[0].lower() == "n" else reversed(keys)), action.hint
+
+    def show_keys(self) -> None:
+        own, general = self.available(self.SCOPE), self.available("everywhere")
+        left = [self._hint(action, own) for action in own if action.hint]
+        right = [self._hint(action, general) for action in general]
+        if self.prompt.question:
+            left, right = [("Enter", "accept"), ("Esc", "cancel")], []
+        elif self.size.width < 100 and len(right) > 2:
+            right.pop()
+        while left and sum(cell_len(f" {key} {hint} ") for key, hint in left + right) >= self.size.width:
+            left.pop()
+
+        def parts(hints: list[tuple[str, str]]) -> list[Part]:
+            return [part for key, hint in hints for part in ((f" {key}", "bold cyan"), f" {hint} ")]
+
+        self._keys.show(parts(left), parts(right))
+
+    def retreat(self) -> bool:
+        """Undoes the last move within the screen; False when there is none, and Esc leaves the screen."""
+        return False
+
+    def action_back(self) -> None:
+        if self.prompt.question:
+            self.prompt.close()
+        elif self.retreat():
+            self.show_keys()
+        elif len(self.app.screen_stack) > 2:
+            self.app.pop_screen()
+        elif page := self.above():
+            self.app.switch_screen(page)
+
+    def action_help(self) -> None:
+        from workbench.tui.help.screen import Help
+
+        self.app.push_screen(Help(self.SCOPE, self.HELP_TEXT))

@@ -1,0 +1,85 @@
+"""Reads and draws one row of the list of runs."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from widgets.chart import sparkline
+from widgets.lines import MISSING, Line, duration, fit, number
+from workbench.errors import WorkbenchError
+from workbench.runs.locate import open_run
+from workbench.runs.records import Diagnosis, Status
+from workbench.runs.run import Run
+from workbench.tui.control import state_badge
+
+
+@dataclass(frozen=True)
+class RunRow:
+    folder: Path
+    run: Run | None
+    """None when the folder cannot be read. The status then says why."""
+    status: Status
+    rewards: list[float]
+
+    @property
+    def name(self) -> str:
+        return self.run.info.name if self.run else self.folder.name
+
+    @property
+    def created(self) -> float:
+        return (self.run and self.run.info.created) or 0
+
+    def matches(self, words: str) -> bool:
+        about = [self.run.info.host, self.run.info.model] if self.run else []
+        text = " ".join(filter(None, [self.name, self.status.state, *about])).lower()
+        return all(word in text for word in words.lower().split())
+
+
+def read_row(folder: Path, earlier: RunRow | None) -> RunRow:
+    try:
+        run = earlier.run if earlier and earlier.run else open_run(str(folder))
+        status = run.status()
+        if earlier and earlier.status == status:
+            return earlier
+        batches = [batch for batch in run.batches() if not batch.abandoned and batch.phase in ("train", "eval")]
+    except (WorkbenchError, OSError) as error:
+        return RunRow(folder, None, Status(state="lost", diagnosis=Diagnosis(message=str(error))), [])
+    return RunRow(
+        folder, run, status, [value for batch in batches if (value := batch.metrics.get("reward")) is not None]
+    )
+
+
+def _widths(width: int) -> tuple[int, int, int, int]:
+    """Of the name, the host, the model and the sparkline."""
+    spare = max(0, width - 78)
+    model = min(32, spare // 2) if spare > 24 else 0
+    return 21 + min(20, (spare - model) // 2), 9 + min(9, spare // 6), model, 10 + min(20, (spare - model) // 4)
+
+
+def header(width: int) -> Line:
+    name, host, model, spark = _widths(width)
+    return [
+        f"{'run':<{name}} {'state':<11}{'host':<{host}} {fit('model', model)}{'step':>9} {'reward':<{spark + 7}}age"
+    ]
+
+
+def draw(row: RunRow, width: int) -> Line:
+    name, host, model, spark = _widths(width)
+    status, info = row.status, row.run.info if row.run else None
+    steps = f"{status.step}/{status.total_steps}" if status.total_steps else MISSING
+    return [
+        fit(row.name, name) + " ",
+        state_badge(status, 11),
+        (fit((info and info.host) or MISSING, host) + " ", "dim"),
+        (fit((info and info.model) or MISSING, model), "dim"),
+        f"{steps:>9} {number(row.rewards[-1] if row.rewards else None):<6}",
+        (fit(sparkline(row.rewards, spark) if len(row.rewards) > 1 else "", spark), "cyan"),
+        (f" {duration(round(max(0, time.time() - row.created))) if row.created else MISSING:<6}", "dim"),
+        (f" !{len(status.alerts)}" if status.alerts else "", "bold yellow"),
+    ]
+
+
+def details(row: RunRow) -> list[Line]:
+    lines: list[Line] = [[(str(row.folder), "dim")]]
+    lines += [[(f"! {alert.message}", "yellow")] for alert in row.status.alerts]
+    return lines + ([[(f"✗ {row.status.diagnosis.message}", "red")]] if row.status.diagnosis else [])
