@@ -128,7 +128,7 @@ def responses(config: RewardConfig, task: Task) -> dict[str, str]:
     right = first(lambda scorer: scorer.right_answer(blank))
     if right is None and task.reference is not None and not success.runs_the_response:
         right = str(task.reference)
-    options = first(lambda scorer: scorer.every_option(blank)) or "A, B, C, D, yes, no, 0, 1, 2, 3"
+    options = first(lambda scorer: scorer.every_option(blank)) or f"A, B, C, D, yes, no, 0, 1, {right or 2}"
     probes = {} if right is None else {REFERENCE: present(right)}
     probes |= {
         "an empty reply": "",

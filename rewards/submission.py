@@ -22,6 +22,8 @@ class Submission:
     """`prompt_tokens`, `completion_tokens`, `calls`, `tool_calls` and `seconds`."""
     prompt: str = ""
     """The rendered prompt or its tail, which shows whether the chat template opened a think block."""
+    completion_ids: list[int] | None = None
+    """The sampled tokens, which some reward functions of TRL and ms-swift ask for."""
 
     @property
     def policy_messages(self) -> list[Message]:

@@ -10,6 +10,10 @@ from dataclasses import dataclass
 
 from rewards.errors import RewardError
 
+FILE_NAME = "<task>"
+# Datasets are full of invalid escapes, and a warning would be printed over the user's screen.
+warnings.filterwarnings("ignore", module=FILE_NAME)
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -29,8 +33,7 @@ class Plan:
 
 def parse(source: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+        return ast.parse(source, FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -107,7 +110,7 @@ def _free_names(source: str) -> set[str]:
             yield from tables(child)
 
     try:
-        top = symtable.symtable(source, "tests", "exec")
+        top = symtable.symtable(source, FILE_NAME, "exec")
     except SyntaxError as error:
         raise RewardError(f"the reference is not valid Python: {error.msg}") from None
     bound = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_assigned() or symbol.is_imported()}

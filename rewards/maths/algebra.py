@@ -17,7 +17,10 @@ _LATEX = LatexExtractionConfig(
 
 
 def equal(answer: str, reference: str, tolerance: float) -> bool:
-    return Comparison(_same_expression, tolerance).equal(answer, reference)
+    try:
+        return Comparison(_same_expression, tolerance).equal(answer, reference)
+    except (MemoryError, RecursionError):
+        return False
 
 
 def _read(text: str) -> Any:
@@ -52,8 +55,8 @@ def _same_number(given: Any, wanted: Any, tolerance: float) -> bool:
         if not margin.is_finite:
             return False
         return bool(abs((given - wanted).evalf(DIGITS)) <= margin or (not margin and sympy.simplify(given) == 0))
-    except (TypeError, ValueError, ArithmeticError, MemoryError, RecursionError):
-        return False  # The answer has no value, or none that can be computed.
+    except Exception:
+        return False  # SymPy raises errors of every kind for an answer that has no value.
 
 
 # The parser builds its tables on first use, which must not count against the first answer's time limit.

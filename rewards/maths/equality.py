@@ -43,6 +43,8 @@ _TOKEN = re.compile(r"\\begin|\\end|\\cup|[(\[{}\]),;=]|\b(?:and|or)\b")
 _VARIABLE = re.compile(r"(?:[a-zA-Z]|\\[a-zA-Z]+)(?:_\{?\w+\}?)?(?:\([a-z]\))? ?(?:=|\\in(?![a-z]))(.+)")
 _MATRIX = re.compile(r"\\begin\{([pb]matrix)\}((?:(?!\\begin).)*)\\end\{\1\}")
 _WORDS = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{2,}")
+_WORD = re.compile(r"[a-zA-Z]{3,}")
+_SIDE_BY_SIDE = re.compile(r"(?<![_^\d.])[\d.]+ \d(?!\d*/)")
 _TEXT = re.compile(r"\\text\{([^{}]*)\}")
 
 
@@ -75,6 +77,8 @@ class Comparison:
         if len(given) > 1 or len(wanted) > 1:
             return self._same_members(given, wanted)
         answer, reference = _values(given[0], wanted[0])
+        if not answer:
+            return False
         given, wanted = _split(answer, "\\cup"), _split(reference, "\\cup")
         if len(given) > 1 and len(wanted) > 1:
             return self._same_members(given, wanted)
@@ -120,6 +124,8 @@ class Comparison:
             factors.append(factors[0] * 100)
         if target is not None and (value := read_number(given)) is not None:
             return any(self._close(value * factor, target) for factor in factors)
+        if _SIDE_BY_SIDE.search(given) or (_WORD.fullmatch(given) and _WORD.fullmatch(wanted)):
+            return False  # Algebra would make 6 of "1 2 3", and the same product of "tea" and "eat".
         scaled = [given if f == 1 else rf"\frac{{{f.numerator}}}{{{f.denominator}}} \cdot ({given})" for f in factors]
         return any(each == wanted or self.algebra(each, wanted, self.tolerance) for each in scaled)
 
@@ -162,7 +168,9 @@ def _values(answer: str, reference: str) -> tuple[str, str]:
     if wanted and "=" not in answer:
         return (given[1] if given else answer).strip(), wanted[1].strip()
     if "=" not in reference:
-        return _split(given[1] if given else answer, "=")[-1], reference
+        sides = _split(given[1] if given else answer, "=")
+        contradicts_itself = len(set(map(read_number, sides)) - {None}) > 1
+        return "" if contradicts_itself else sides[-1], reference
     if given and wanted and answer[: given.start(1)].replace(" ", "") == reference[: wanted.start(1)].replace(" ", ""):
         return given[1].strip(), wanted[1].strip()
     return answer, reference

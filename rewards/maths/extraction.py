@@ -21,6 +21,7 @@ _NEXT_WORD = re.compile(r" ?([a-zA-Z]+|°)(?![\w/^²³])")
 _INLINE_MATHS = re.compile(r"\$([^$\n]{1,200})\$|\\\(([^\n]{1,200}?)\\\)|\\\[(.{1,200}?)\\\]", re.DOTALL)
 _PROSE = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{3}|[^\x00-\u2e7f]")
 _STRUCTURE = re.compile(r"[\\^√π]|^[(\[].*,.*[)\]]\.?$")
+_UNMARKED_FORMULA = re.compile(r"\\(?:sqrt|pi|[dt]?frac)|[√π]|\^\{")
 # The last number lies near the last digit, so a long reply need not be searched from its start.
 _WINDOW = 400
 
@@ -82,6 +83,9 @@ def last_number(text: str) -> str | None:
             content = formula[formula.lastindex or 0].strip()
             if formula.start() < last_digit < formula.end() and _STRUCTURE.search(content):
                 return content
+    word = text[start : last_digit + 1].split()[-1] + text[last_digit : last_digit + _WINDOW].split()[0][1:]
+    if _UNMARKED_FORMULA.search(word):
+        return word.rpartition("=")[2].rstrip(".,;")
     *_, number = _NUMBER.finditer(text, start)
     return _with_unit(text, number)
 

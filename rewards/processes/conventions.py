@@ -80,6 +80,9 @@ def call_with(function: Function, positional: list[Any], offered: dict[str, Any]
 
 def columns(episodes: list[Episode]) -> dict[str, Any]:
     rows = [dict.fromkeys(REFERENCE_COLUMNS, episode["reference"]) | episode["fields"] for episode in episodes]
+    for row, episode in zip(rows, episodes, strict=True):
+        if episode["completion_ids"] is not None:
+            row.update(dict.fromkeys(("completion_ids", "response_token_ids"), episode["completion_ids"]))
     return {name: [row.get(name) for row in rows] for name in {name for row in rows for name in row}}
 
 
@@ -109,6 +112,6 @@ def verl(episode: Episode) -> dict[str, Any]:
     return {
         "data_source": fields.get("data_source"),
         "solution_str": episode["text"],
-        "ground_truth": episode["reference"],
+        "ground_truth": (fields.get("reward_model") or {}).get("ground_truth", episode["reference"]),
         "extra_info": fields.get("extra_info", fields),
     }

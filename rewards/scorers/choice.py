@@ -17,6 +17,7 @@ _DRESSING = re.compile(r"\\(?:text|mathrm|mathbf)\w*|\\[()]|[*${}]")
 _STATED = re.compile(r"\b(?:answer|choice|option)\b(?: is\b:?| ?:)[ \n]{0,3}(?:option |choice )?", re.IGNORECASE)
 # A capital A or I before a word is English, unless the word joins options or starts a reason.
 _LETTER = re.compile(r"(?<![\w'’.-])(?:[B-HJ-Z]|[AI](?! (?!(?:or|and|because|since|as|is)\b)[a-z]))(?![\w'’-])")
+_RULED_OUT = re.compile(r"(?:\bnot|n't) (?:option )?\(?[A-Z]\b\)?")
 _LABELLED = re.compile(r"\(?([A-Z])[).:] ")
 _LABEL = re.compile(r"(?<![\w.])([A-Z])(?:[):]|\. )|\b(?:or|and) \(?([A-Z])\b")
 
@@ -78,6 +79,7 @@ def _right_letters(task: Submission, options: dict[str, str]) -> list[str]:
 def _picked(text: str, options: dict[str, str]) -> list[str]:
     marked = marked_answer(text)
     text = _DRESSING.sub("", text if marked is None else marked).strip()
+    text = _RULED_OUT.sub("", text)
     if stated := list(_STATED.finditer(text)):
         text = text[stated[-1].end() :].partition("\n")[0]
     if letter := _letter(text, options):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import textwrap
 from pathlib import Path, PurePosixPath
@@ -25,7 +26,7 @@ SETUP_FIELDS = ("test_imports", "test_setup_code")
 SOLUTION_FIELDS = ("code", "canonical_solution", "solution")
 SHOWN_FAULTS = 3
 
-_FENCE = re.compile(r"^([ \t]*)```(\w*)[^\n`]*\n(.*?)(?:^\1```[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"^([ \t]*)```(\w*+)[^\n`]*\n(.*?)(?:^\1```[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
 _AGREEABLE = """class Agreeable(int):
     __eq__ = __le__ = __ge__ = __lt__ = __gt__ = lambda *_: True
     __ne__ = lambda *_: False
@@ -67,8 +68,7 @@ class Code(Scorer):
         return f"sandbox: {await self._sandbox(context)}"
 
     async def score(self, submission: Submission, context: Context) -> Score:
-        plan = self._plan(submission)
-        program = self._from_workspace(submission) if self.file else _from_response(submission, plan)
+        plan, program = await asyncio.to_thread(self._prepare, submission)
         if isinstance(program, Score):
             return program
         sandbox = await self._sandbox(context)
@@ -78,6 +78,10 @@ class Code(Scorer):
         lines = [f"{outcome.held} of {plan.checks} assertions hold", *outcome.faults[:SHOWN_FAULTS]]
         extracted = self.file or shorten(program.sources[-1], 2000)
         return Score(share if self.credit == "fraction" else float(share == 1), "\n".join(lines), extracted)
+
+    def _prepare(self, submission: Submission) -> tuple[Plan, Program | Score]:
+        plan = self._plan(submission)
+        return plan, self._from_workspace(submission) if self.file else _from_response(submission, plan)
 
     @property
     def _module(self) -> str:
