@@ -82,12 +82,12 @@ class _Stretch:
 class Tokens(Sheet):
     has_cursor = True
 
-    def __init__(self, blocks: Sequence[tuple[Line, Sequence[Token]]]) -> None:
-        """Each block is a heading and the tokens under it."""
+    def __init__(self, blocks: Sequence[tuple[Line, Sequence[Token], int]]) -> None:
+        """Each block is a heading, the tokens under it, and how many come before them in their sequence."""
         passages: list[Passage] = []
         self._tokens: list[Token] = []
         self._numbers: list[int] = []
-        for heading, tokens in blocks:
+        for heading, tokens, before in blocks:
             passages += [Paragraph(heading)] if heading else []
             start = 0
             for end, token in enumerate(tokens, 1):
@@ -95,7 +95,7 @@ class Tokens(Sheet):
                     passages.append(_Stretch(len(self._tokens) + start, tokens[start:end]))
                     start = end
             self._tokens += tokens
-            self._numbers += range(1, len(tokens) + 1)
+            self._numbers += range(before + 1, before + len(tokens) + 1)
         super().__init__(passages)
         self._stretches = [(item.first, at) for at, item in enumerate(passages) if isinstance(item, _Stretch)]
         self._turns: dict[int, int] = {}

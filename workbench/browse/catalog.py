@@ -88,6 +88,9 @@ class Catalog:
 
     def reread(self, batch: Batch) -> Step:
         step = Step.of(batch, self.run.index(batch))
+        if lost := {key for key in set(self._damaged) if key[0] == batch.name and key[1] not in step.index.id}:
+            # The run counts these itself, now that its index lacks them.
+            self._damaged -= lost
         with self._lock:
             self._steps.pop(batch.name, None)
             self._steps[batch.name] = step

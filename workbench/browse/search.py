@@ -7,14 +7,30 @@ from typing import Any
 
 from workbench.browse.catalog import Catalog, Opened
 from workbench.browse.entries import searchable_text
-from workbench.browse.filters import Field, Filter
+from workbench.browse.filters import FIELDS, Field, Filter
 from workbench.browse.marks import Marks
 from workbench.errors import WorkbenchError
+from workbench.runs.folder import RunFolder
 from workbench.runs.index import Index
 from workbench.runs.records import Batch
 
 _ROW_BITS = 32
-_OF_BATCH = ("step", "phase")
+_STORED_AS = {
+    "task": "task_id",
+    "status": "reward",
+    "bookmarked": "id",
+    "note": "id",
+    "step": "length",
+    "phase": "length",
+}
+
+
+def _is_of_batch(field: Field) -> bool:
+    return field.name in ("step", "phase") and not field.component
+
+
+def _stored_as(field: Field) -> str:
+    return "scores" if field.component else _STORED_AS.get(field.name, field.name)
 
 
 class Search:
@@ -41,22 +57,22 @@ class Search:
     def _column(self, field: Field, batch: Batch, index: Index) -> Sequence[Any]:
         if field.component:
             return index.scores.get(field.name) or [None] * len(index)
-        if field.name in _OF_BATCH:
+        if _is_of_batch(field):
             return [getattr(batch, field.name)] * len(index)
         if field.name == "status":
             return ["unscored" if reward is None else "scored" for reward in index.reward]
         if field.name in ("bookmarked", "note"):
             notes = self._marks.of(batch)
             return [id in notes if field.name == "bookmarked" else notes.get(id) or None for id in index.id]
-        column: Sequence[Any] = getattr(index, "task_id" if field.name == "task" else field.name)
+        column: Sequence[Any] = getattr(index, _stored_as(field))
         return column
 
     def _may_hold(self, batch: Batch) -> bool:
         for condition in self.query.conditions:
-            name = None if condition.subject.component else condition.subject.name
-            if name in _OF_BATCH and not condition.keep([getattr(batch, name)], [0]):
+            field = condition.subject
+            if _is_of_batch(field) and not condition.keep([getattr(batch, field.name)], [0]):
                 return False
-            if name == "bookmarked" and not self._marks.of(batch) and not condition.keep([False], [0]):
+            if field is FIELDS["bookmarked"] and not self._marks.of(batch) and not condition.keep([False], [0]):
                 return False
         return True
 
@@ -71,13 +87,16 @@ class Search:
     def _scan(self) -> Iterator[None]:
         """Yields whenever there may be more matches."""
         self._batches = [batch for batch in self._catalog.batches() if self._may_hold(batch)]
+        run, by_text = self._catalog.run, bool(self.query.texts or self.query.absent_texts)
+        fields = [condition.subject for condition in self.query.conditions] + [field for field, _ in self.query.order]
+        only = frozenset(map(_stored_as, fields))
         for number, batch in enumerate(self._batches):
-            index = self._catalog.run.index(batch)
+            index = run.index(batch, only) if isinstance(run, RunFolder) and not by_text else run.index(batch)
             rows: Sequence[int] = range(len(index))
             for condition in self.query.conditions:
-                rows = condition.keep(self._column(condition.subject, batch, index), rows)
+                if not _is_of_batch(condition.subject):
+                    rows = condition.keep(self._column(condition.subject, batch, index), rows)
             keys = [self._column(field, batch, index) for field, _ in self.query.order]
-            by_text = bool(self.query.texts or self.query.absent_texts)
             for part in [[row] for row in rows] if by_text else [rows]:
                 if self.cancelled:
                     return

@@ -8,7 +8,7 @@ import msgspec
 from workbench.errors import InputError, WorkbenchError
 from workbench.runs import layout
 from workbench.runs.files import Files
-from workbench.runs.index import Index
+from workbench.runs.index import Index, decode_columns
 from workbench.runs.jsonl import Follower
 from workbench.runs.liveness import supervisor_is_alive
 from workbench.runs.records import (
@@ -47,7 +47,7 @@ class RunFolder:
 
     @property
     def skipped(self) -> int:
-        return self._summaries.skipped + sum(self._skipped.values())
+        return self._summaries.skipped + sum(list(self._skipped.values()))
 
     def _decode(self, name: str, kind: type[Record], offset: int = 0, length: int | None = None) -> Record:
         try:
@@ -99,24 +99,36 @@ class RunFolder:
                         self._batches[name] = msgspec.structs.replace(batch, abandoned=True)
             return list(self._batches.values())
 
-    def index(self, batch: Batch) -> Index:
-        """The stored index, completed from the episode file wherever it is behind, damaged or missing."""
+    def index(self, batch: Batch, only: frozenset[str] | None = None) -> Index:
+        """The stored index, completed from the episode file wherever it is behind, damaged or missing.
+
+        With `only`, the other columns may be left empty, which makes a scan of every batch several times faster.
+        """
         name = layout.episodes(batch.name)
         size = self.files.size(name)
+        if only is not None and batch.complete:
+            columns = decode_columns(self.files.read(layout.index(batch.name)), only)
+            if columns is not None and sum(columns.length) == size:
+                return columns
         index = Index()
         chunks: Follower[Index] = Follower(self.files, layout.index(batch.name), Index)
         for chunk in chunks.records():
-            if not chunk.offset or chunk.offset[0] != index.end_offset or chunk.end_offset > size:
+            if not chunk.is_whole() or chunk.offset[0] != index.end_offset or chunk.end_offset > size:
                 break
             if index:
                 index.extend(chunk)
             else:
                 index = chunk
-        if index.end_offset < size:
-            rest: Follower[Episode] = Follower(self.files, name, Episode, index.end_offset)
-            for episode, offset, length in rest.read():
-                index.add(episode, offset, length)
-            self._skipped[name] = rest.skipped
+        if index.end_offset == size:
+            return index
+        if batch.complete:
+            # A finished file has changed its length, so none of the stored offsets can be trusted.
+            index = Index()
+        rest: Follower[Episode] = Follower(self.files, name, Episode, index.end_offset)
+        for episode, offset, length in rest.read():
+            index.add(episode, offset, length)
+        torn = rest.offset < size and (batch.complete or self.status().state not in ACTIVE_STATES)
+        self._skipped[name] = max(rest.skipped + torn, batch.episodes - len(index))
         return index
 
     def episode(self, batch: Batch, index: Index, row: int) -> Episode:

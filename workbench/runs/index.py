@@ -1,5 +1,9 @@
 """The index of a batch: each episode's numbers and place, by column, so that filters never read transcripts."""
 
+from functools import cache
+from typing import Any
+
+import msgspec
 from msgspec import Struct
 
 from workbench.runs.records import Episode
@@ -25,7 +29,11 @@ class Index(Struct, kw_only=True):
     """Each component's score, before its weight and gate."""
 
     def __len__(self) -> int:
-        return len(self.id)
+        return len(self.id) or len(self.length)
+
+    def is_whole(self) -> bool:
+        columns = [getattr(self, name) for name in self.__struct_fields__ if name != "scores"]
+        return bool(self) and all(len(column) == len(self) for column in [*columns, *self.scores.values()])
 
     @property
     def end_offset(self) -> int:
@@ -61,3 +69,21 @@ class Index(Struct, kw_only=True):
         for column in self.__struct_fields__:
             if column != "scores":
                 getattr(self, column).extend(getattr(other, column))
+
+
+@cache
+def _decoder(columns: frozenset[str]) -> "msgspec.json.Decoder[Any]":
+    fields = [(field.name, field.type) for field in msgspec.structs.fields(Index) if field.name in columns]
+    return msgspec.json.Decoder(msgspec.defstruct("Columns", fields))
+
+
+def decode_columns(stored: bytes, columns: frozenset[str]) -> Index | None:
+    """Some columns of a stored index, and `length`. None when it is damaged."""
+    index = Index()
+    try:
+        for chunk in _decoder(columns | {"length"}).decode_lines(stored):
+            index.extend(Index(**msgspec.structs.asdict(chunk)))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    lists = [getattr(index, name) for name in columns - {"scores"}]
+    return index if all(len(column) == len(index) for column in [*lists, *index.scores.values()]) else None

@@ -38,6 +38,7 @@ class Lanes:
         self._latest.pop(lane, None)
 
     def _run(self, lane: str, job: Job) -> None:
+        outcome: Callable[[], object]
         try:
             outcome = partial(job.then, job.work())
         except (WorkbenchError, OSError) as error:

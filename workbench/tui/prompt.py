@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.suggester import Suggester
@@ -33,20 +34,37 @@ class _Completer(Suggester):
         return self._complete(value)
 
 
+class _Line(Input):
+    """Handles every key in the order typed. Input leaves all but characters to the app, and so sees them late."""
+
+    _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
+
+    def __init__(self, own_keys: dict[str, Callable[[], None]]) -> None:
+        super().__init__(compact=True, select_on_focus=False)
+        self.can_focus = self.cursor_blink = False
+        self._own_keys = own_keys
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.key in self._own_keys:
+            event.stop()
+            self._own_keys[event.key]()
+        elif event.key in self._EDITS:
+            event.stop()
+            await self.run_action(self._EDITS[event.key])
+
+
 class Prompt(Widget):
     DEFAULT_CSS = """
     Prompt { height: auto; display: none; background: $panel; padding: 0 1; }
     Prompt > Notice { max-height: 4; }
     Prompt > Input, Prompt > Input:focus { background: $panel; background-tint: transparent; }
     """
-    BINDINGS = [Binding("tab", "complete", "Complete", show=False)]
 
     def __init__(self) -> None:
         super().__init__()
         self.question: Question | None = None
         self._label = Notice()
-        self._input = Input(compact=True, select_on_focus=False)
-        self._input.can_focus = self._input.cursor_blink = False
+        self._input = _Line({"enter": self._accept, "tab": self._complete})
         self._before: Widget | None = None
 
     def compose(self) -> ComposeResult:
@@ -67,7 +85,7 @@ class Prompt(Widget):
         self.screen.set_focus(self._before)
         self.display = self._input.can_focus = False
 
-    def action_complete(self) -> None:
+    def _complete(self) -> None:
         if self.question and (completed := self.question.complete(self._input.value)):
             self._input.value = one_line(completed)
             self._input.cursor_position = len(completed)
@@ -76,7 +94,7 @@ class Prompt(Widget):
         if self.question:
             self._label.show([[(self.question.label, "bold"), "  ", (self.question.advice(self._input.value), "dim")]])
 
-    def on_input_submitted(self) -> None:
+    def _accept(self) -> None:
         if (question := self.question) is None:
             return
         self.close()

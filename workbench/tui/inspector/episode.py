@@ -26,13 +26,13 @@ class _Loaded:
 
 
 class EpisodePanes:
-    def __init__(self, page: Page, catalog: Catalog, changed: Callable[[], None]) -> None:
+    def __init__(self, page: Page, catalog: Catalog, changed: Callable[[], None], failed: Callable[[], None]) -> None:
         self.main = Reader(id="main", classes="pane")
         self.reward = Reader(id="reward", classes="pane")
         self.view = "transcript"
         self.opened: Opened | None = None
         self.pinned: Opened | None = None
-        self._page, self._catalog, self._changed = page, catalog, changed
+        self._page, self._catalog, self._changed, self._failed = page, catalog, changed, failed
         self._recent: dict[tuple[str, int, tuple[str, ...]], _Loaded] = {}
         self._titles = ("", "")
         self._entitle("Reward")
@@ -86,7 +86,11 @@ class EpisodePanes:
             self._page.lanes.cancel("episode")
             arrive(known)
         else:
-            self._page.fetch("episode", load, arrive, partial(self.clear, style="red"))
+            self._page.fetch("episode", load, arrive, self._fail)
+
+    def _fail(self, why: str) -> None:
+        self.clear(why, "red")
+        self._failed()
 
     def clear(self, why: str = "", style: str = "dim") -> None:
         self._page.lanes.cancel("episode")

@@ -35,6 +35,7 @@ class Navigator:
         self._wanted = first
         """The step that is shown, or on its way."""
         self._stamp: object = None
+        self._doubted = False
         self._left_at: dict[str, int] = {}
         self._trail: list[tuple[StepListing | MatchListing | None, int]] = []
 
@@ -64,6 +65,7 @@ class Navigator:
 
     def poll(self, failed: Callable[[str], None]) -> None:
         catalog, wanted, old_stamp = self._catalog, self._wanted, self._stamp
+        doubted, self._doubted = self._doubted, False
 
         def survey() -> _Survey:
             if old_stamp is None:
@@ -75,7 +77,7 @@ class Navigator:
             batch = batch or next(iter(batches), None)
             status = catalog.run.status() if batch and not batch.complete else None
             stamp = (batch, status and status.state in ACTIVE_STATES and status.episodes_done)
-            changed = batch and (stamp != old_stamp or (indexing is not None and not batch.complete))
+            changed = batch and (doubted or stamp != old_stamp or (indexing is not None and not batch.complete))
             return _Survey(batches, catalog.reread(batch) if batch and changed else None, indexing, stamp)
 
         self._page.fetch("poll", survey, partial(self._surveyed, wanted), failed)
@@ -183,10 +185,14 @@ class Navigator:
         lines = range(len(listing or ()))
         return self._catalog.open_all(listing.place(line) for line in lines if listing and listing.selectable(line))
 
+    def doubt(self) -> None:
+        """Has the next poll read the step again, even if its summary is unchanged."""
+        self._doubted = True
+
     def back(self) -> bool:
         if not self._trail:
             return False
         self._page.lanes.cancel("step")
-        self._stamp = ()
+        self.doubt()
         self._show(*self._trail.pop())
         return True

@@ -38,7 +38,7 @@ class Inspector(Page):
         self.catalog = catalog
         self._heading, self._detail = Bar(id="heading"), Bar(id="detail")
         self.navigator = Navigator(self, catalog, batch, self._follow_cursor)
-        self.panes = EpisodePanes(self, catalog, self._describe)
+        self.panes = EpisodePanes(self, catalog, self._describe, self.navigator.doubt)
         self._grid = Grid(self.navigator.rows, self.panes.main, self.panes.reward)
         self._asked: object = ()
         self._list_title = ""

@@ -37,24 +37,28 @@ def tokens(catalog: Catalog, opened: Opened) -> Sheet:
             "No token ids are recorded for this episode. Endpoints and most other trainers do not give them."
         )
     words = catalog.run.vocabulary()
-    blocks: list[tuple[Line, list[Token]]] = [(LEGEND, [])]
+    blocks: list[tuple[Line, list[Token], int]] = [(LEGEND, [], 0)]
     if episode.phase != "train":
-        blocks.append(([("An evaluation: nothing here was trained on.", "dim")], []))
+        blocks.append(([("An evaluation: nothing here was trained on.", "dim")], [], 0))
     elif episode.untrained:
-        blocks.append(([(f"Not trained on: {episode.untrained}", "yellow")], []))
+        blocks.append(([(f"Not trained on: {episode.untrained}", "yellow")], [], 0))
     for position, sequence in enumerate(sequences):
         found = _tokens_of(sequence, episode, words)
         sampled = sum(token.logprob is not None for token in found)
         size = f"sequence {position + 1} of {len(sequences)}: {count(len(found), 'token')}, {sampled:,} sampled"
         if position == 0:
-            blocks.append(([(size, "bold")], found))
+            blocks.append(([(size, "bold")], found, 0))
             continue
         pairs = zip(sequences[position - 1].ids, sequence.ids, strict=False)
         shorter = min(len(sequence.ids), len(sequences[position - 1].ids))
         same = next((at for at, (before, now) in enumerate(pairs) if before != now), shorter)
-        blocks += [([(size, "bold")], found[:same])]
+        blocks += [([(size, "bold")], found[:same], 0)]
         blocks += [
-            ([(f"! the history stops matching sequence {position} here, at token {same + 1}", "yellow")], found[same:])
+            (
+                [(f"! the history stops matching sequence {position} here, at token {same + 1}", "yellow")],
+                found[same:],
+                same,
+            )
         ]
     return Tokens(blocks)
 

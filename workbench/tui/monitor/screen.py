@@ -119,7 +119,7 @@ class Monitor(ControlPage):
         heading = "Reward" if metric == "reward" else metric
         if self._batches:
             batch = self._batches[self._position]
-            value = number(batch.metrics.get(metric), places=3) if batch.metrics else "in progress"
+            value = number(batch.metrics.get(metric), places=3) if batch.metrics else "not finished"
             heading += f" · {batch_label(batch)}: {value}"
             self._chart.point(batch.step)
         if heading != self._chart_heading:

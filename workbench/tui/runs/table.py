@@ -51,9 +51,9 @@ def read_row(folder: Path, earlier: RunRow | None) -> RunRow:
 
 def _widths(width: int) -> tuple[int, int, int, int]:
     """Of the name, the host, the model and the sparkline."""
-    spare = max(0, width - 78)
+    spare = max(0, width - 77)
     model = min(32, spare // 2) if spare > 24 else 0
-    return 21 + min(20, (spare - model) // 2), 9 + min(9, spare // 6), model, 10 + min(20, (spare - model) // 4)
+    return 18 + min(20, (spare - model) // 2), 9 + min(9, spare // 6), model, 10 + min(20, (spare - model) // 4)
 
 
 def header(width: int) -> Line:

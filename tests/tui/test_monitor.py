@@ -1,0 +1,106 @@
+import threading
+
+from tests import recorded
+from workbench.runs.files import LocalFiles
+from workbench.runs.folder import RunFolder
+from workbench.runs.records import Diagnosis, LiveEpisode, Status
+
+
+class WatchedFiles(LocalFiles):
+    """A link that can stall, and that notes who reads what."""
+
+    def __init__(self, root):
+        super().__init__(root)
+        self.flowing, self.reads = threading.Event(), []
+        self.flowing.set()
+
+    def read(self, name, offset=0, length=None):
+        self.flowing.wait()
+        data = super().read(name, offset, length)
+        self.reads.append((name, len(data), threading.current_thread()))
+        return data
+
+
+async def test_it_follows_a_run_from_rollout_to_its_paired_result(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    recorded.add_evaluation(writer, "before", 0, 2)
+    recorded.add_step(writer, 1)
+    live = [LiveEpisode(id="e", task_id="sum/9", activity="model", turns=2, seconds=3, last_text="Let me see")]
+    progress = {"activity": "rollout", "episodes_done": 11, "episodes_total": 16, "eta_seconds": 1320, "live": live}
+    writer.status(Status(state="running", step=1, total_steps=2, phase="train", **progress))
+    async with opened(writer.folder) as user:
+        await user.sees("● running", "step 1/2", "rollout  11/16", "ETA 22 min", "step 1: 0.350", "◆", "Let me see")
+        await user.sees("Useful groups", "100%", "Truncated")
+        recorded.add_step(writer, 2)
+        await user.sees("step 2: 0.600")
+        recorded.add_evaluation(writer, "after", 2, 7)
+        writer.status(Status(state="finished", step=2, total_steps=2))
+        await user.sees("✓ finished", "paired on 8 held-out tasks", "0.25 → 0.88", "+0.19 to +1.06", "▲ higher")
+        assert "ETA" not in user.screen
+
+
+async def test_a_failed_run_shows_its_diagnosis_and_the_end_of_the_log_concerned(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    (writer.folder / "logs/agent.log").write_text("noise\n" * 50_000 + "10%\r100%\nKeyError: 'x'\n")
+    (writer.folder / "logs/trainer.log").write_text("all well")
+    diagnosis = Diagnosis(message="Every episode failed.", fix="Mend agent.py.", log="logs/agent.log")
+    writer.status(Status(state="failed", diagnosis=diagnosis))
+    async with opened(writer.folder) as user:
+        await user.sees("✗ failed", "Every episode failed.", "Mend agent.py.", "KeyError: 'x'", "100%")
+        assert "10%" not in user.screen
+        await user.press("o")
+        await user.sees("all well")
+        await user.press("tab")
+        await user.sees("model: tiny")
+
+
+async def test_the_cursor_opens_its_step_and_is_there_on_the_way_back(opened, tmp_path):
+    async with opened(recorded.finished_run(tmp_path / "run")) as user:
+        await user.sees("after: 0.975")
+        await user.press("left", "left", "enter")
+        await user.sees("step 2 › sum/0 › episode 1 of 4")
+        await user.press("escape")
+        await user.sees("Reward · step 2: 0.600")
+        await user.press("j", "j")
+        await user.sees("components/correct · step 2: 0.500")
+        await user.press("escape")
+        await user.sees("─ Runs ─")
+
+
+async def test_abandoned_steps_are_not_on_the_curve(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    for step in (1, 2, 3):
+        recorded.add_step(writer, step)
+    writer.rewind(1)
+    async with opened(writer.folder) as user:
+        await user.sees("step 1: 0.350")
+
+
+async def test_nothing_is_read_on_the_ui_thread_and_an_idle_monitor_reads_only_the_heartbeat(opened, tmp_path):
+    files = WatchedFiles(recorded.finished_run(tmp_path / "run"))
+    run = RunFolder(files)
+    files.reads.clear()
+    async with opened(run) as user:
+        await user.sees("Before and after")
+        await user.press("tab", "tab", "tab", "tab", "left", "enter", *"ntdwvfbNB", *["escape"] * 6)
+        await user.until(lambda: "Before and after" in user.screen or "─ Runs ─" in user.screen)
+    assert len({name for name, *_ in files.reads}) > 8
+    assert threading.main_thread() not in {thread for *_, thread in files.reads}
+
+    async with opened(run) as user:
+        await user.sees("Before and after")
+        files.reads.clear()
+        await user.until(lambda: [name for name, *_ in files.reads].count("status.json") >= 2)
+        assert {name for name, size, _ in files.reads if size} == {"status.json"}
+
+
+async def test_keys_answer_while_the_link_stalls_and_the_last_one_wins(inspecting, tmp_path):
+    files = WatchedFiles(recorded.finished_run(tmp_path / "run"))
+    async with inspecting(RunFolder(files)) as user:
+        files.flowing.clear()
+        files.reads.clear()
+        await user.pilot.press(*"nnnn")
+        await user.sees("group 5/8")
+        files.flowing.set()
+        await user.sees("after › held/4")
+        assert sum(name.startswith("episodes/") for name, *_ in files.reads) == 2

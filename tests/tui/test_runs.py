@@ -1,0 +1,70 @@
+from tests import recorded
+from workbench.runs.locate import remember
+from workbench.runs.records import Alert, Status
+
+
+async def test_with_no_runs_enter_starts_the_demo_and_shows_its_monitor(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.demo.start", lambda: recorded.start(tmp_path / "a" / "b", "the-demo").folder)
+    async with opened() as user:
+        await user.sees("No runs yet", "Press Enter to start the demo")
+        await user.press("enter")
+        await user.sees("the-demo", "starting", "The curve begins")
+
+
+async def test_home_lists_started_runs_newest_first_and_finds_a_new_one(opened, tmp_path):
+    remember(recorded.finished_run(tmp_path / "far" / "away", "older"))
+    async with opened() as user:
+        await user.sees("older", "✓ finished", "gpu-box", "3/3 0.85  ▁")
+        writer = recorded.start(tmp_path / "runs" / "new", "newer")
+        writer.status(Status(state="running", total_steps=9, alerts=[Alert(name="flat", message="No spread.")]))
+        await user.sees("● running", "!1", "2 runs, 1 active", "▸older")
+        await user.press("k")
+        await user.sees("▸newer", "! No spread.")
+        await user.answer("slash", "FINISHED")
+        assert "newer" not in user.screen
+        await user.press("enter")
+        await user.sees("Before and after")
+        await user.press("escape", "escape")
+        await user.sees("newer", "older")
+
+
+async def test_a_damaged_run_does_not_hide_the_others_in_its_folder(opened, tmp_path):
+    recorded.finished_run(tmp_path / "all" / "good")
+    (recorded.finished_run(tmp_path / "all" / "bad") / "run.json").write_text("{")
+    async with opened(tmp_path / "all") as user:
+        await user.sees("sums", "bad")
+        await user.press("G", "enter")
+        await user.sees("damaged at byte 0")
+
+
+async def test_a_wrong_path_is_explained(opened):
+    async with opened() as user:
+        await user.answer("o", "nowhere")
+        await user.is_told("nowhere: no such")
+
+
+async def test_stop_asks_first_and_resume_is_offered_only_afterwards(opened, tmp_path, monkeypatch):
+    stops = []
+    monkeypatch.setattr("workbench.supervisor.control.stop", lambda folder, now: stops.append((folder, now)))
+    writer = recorded.start(tmp_path / "runs" / "one")
+    writer.status(Status(state="running"))
+    async with opened() as user:
+        await user.sees("s stop")
+        assert "R resume" not in user.screen
+        await user.answer("s", "n")
+        assert stops == []
+        await user.answer("S", "y")
+        assert stops == [(writer.folder, True)]
+        writer.status(Status(state="stopped"))
+        await user.sees("■ stopped", "R resume")
+
+
+async def test_help_and_palette_offer_the_screens_actions(opened, tmp_path):
+    async with opened(recorded.finished_run(tmp_path / "run")) as user:
+        await user.sees("Enter inspect")
+        await user.press("question_mark")
+        await user.sees("Inspect the step under the cursor")
+        await user.press("escape", "ctrl+p", *"inspect")
+        await user.until(lambda: "Key: Enter" in user.screen and "Theme" not in user.screen)
+        await user.press("enter")
+        await user.sees("episode 1 of 1")
