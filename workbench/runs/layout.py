@@ -33,7 +33,3 @@ def tokens(batch: str) -> str:
 
 def log(process: str) -> str:
     return f"{LOGS}/{process}.log"
-
-
-def checkpoint(step: int) -> str:
-    return f"{CHECKPOINTS}/checkpoint-{step}"

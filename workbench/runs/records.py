@@ -66,6 +66,8 @@ class Turn(Struct, kw_only=True):
     seconds: float | None = None
     rewritten: bool = False
     """The agent changed earlier messages before this call."""
+    unparsed_tool_call: bool = False
+    """The reply began a tool call that could not be read."""
     sequence: int | None = None
     """Which of the episode's token sequences holds this call."""
     trained: bool = False
@@ -104,7 +106,7 @@ class Episode(Struct, kw_only=True):
     untrained: str | None = None
     """Why some or all of a training episode's turns were left out of the loss."""
     kl: float | None = None
-    """The divergence that the algorithm took off the reward, times beta, before it computed the advantage."""
+    """Its divergence from the starting model, where the algorithm takes beta times that off the reward."""
     attempt: int = 1
     policy_version: int | None = None
     reward_version: str | None = None
@@ -151,7 +153,7 @@ class Rewind(Struct, kw_only=True, tag="rewind"):
 
 class Event(Struct, kw_only=True):
     time: float
-    kind: Literal["started", "notice", "checkpoint", "ended"]
+    kind: Literal["started", "notice", "command", "checkpoint", "ended"]
     message: str
     attempt: int = 1
     step: int | None = None

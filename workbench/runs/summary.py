@@ -32,6 +32,9 @@ class Summary:
                 self._note("tokens", sum(counts) if counts else None)
                 self._note("turns", len(episode.turns))
                 self._note("truncated", any(turn.finish == "length" for turn in episode.turns))
+            for turn in episode.turns:
+                if turn.unparsed_tool_call or episode.messages[turn.message].get("tool_calls"):
+                    self._note("tool_calls_parsed", not turn.unparsed_tool_call)
             self._note("time/agent", episode.seconds)
 
     def metrics(self) -> dict[str, float | None]:

@@ -1,0 +1,19 @@
+"""The kinds of agent. A new kind is one module and one entry in KINDS."""
+
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from workbench.agents.chat import ChatAgent
+from workbench.agents.command import CommandAgent
+from workbench.agents.kind import Agent
+from workbench.agents.python import PythonAgent
+
+KINDS: list[type[Agent]] = [ChatAgent, PythonAgent, CommandAgent]
+
+if TYPE_CHECKING:
+    AgentConfig = Agent
+else:
+    AgentConfig = Annotated[reduce(or_, KINDS), Field(discriminator="kind")]

@@ -1,0 +1,53 @@
+"""The agent that is any program."""
+
+import contextlib
+import shlex
+import shutil
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from workbench.agents.kind import Agent, Assignment, Outcome, Runner, Site
+from workbench.agents.local import local_host
+from workbench.errors import InputError
+
+
+class CommandAgent(Agent):
+    """A program that gets the task as JSON on standard input, and prints its response."""
+
+    kind: Literal["command"] = "command"
+    command: list[str] = Field(min_length=1)
+    """The program and its arguments. No shell is involved."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: object) -> object:
+        return shlex.split(command) if isinstance(command, str) else command
+
+    def _argv(self, project: Path) -> list[str]:
+        # The program starts in the episode's workspace, where the project's files have other relative paths.
+        def located(word: str) -> str:
+            with contextlib.suppress(OSError):
+                if (project / word).is_file():
+                    return str(project / word)
+            return word
+
+        return [located(word) for word in self.command]
+
+    def check(self, project: Path) -> None:
+        program = self._argv(project)[0]
+        if shutil.which(program) is None:
+            raise InputError(f"agent.command: {program} is not an executable on the PATH or in the config's folder.")
+
+    @contextlib.asynccontextmanager
+    async def runner(self, site: Site) -> AsyncIterator[Runner]:
+        argv = self._argv(site.project)
+        async with local_host(site) as host:
+
+            async def run(assignment: Assignment) -> Outcome:
+                ended = await host.run(assignment, argv)
+                return Outcome(ended.result.strip() or None, ended.crash, ended.output)
+
+            yield run

@@ -1,0 +1,72 @@
+"""What every kind of agent has: its limits, and a way to run an episode."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from workbench.config.section import Section
+from workbench.tasks.task import Task
+
+if TYPE_CHECKING:
+    from workbench.gateway.session import Session
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One episode, as an agent gets it. When `session.over` is set, the agent must be ended at once."""
+
+    task: Task
+    session: "Session"
+    url: str
+    """The gateway's address for this episode, without /v1."""
+    workspace: Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    response: str | None = None
+    """None stands for the policy's last message."""
+    crash: str | None = None
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where agents run."""
+
+    project: Path
+    python: str
+    scratch: Path
+    """A private folder that is removed when the run ends."""
+
+
+Runner = Callable[[Assignment], Awaitable[Outcome]]
+
+
+class Agent(Section):
+    """The program that does a task by calling the policy."""
+
+    kind: str
+    max_turns: PositiveInt = 16
+    """The most model calls in an episode."""
+    max_tokens: PositiveInt | None = None
+    """The most tokens sampled in an episode, over all its turns."""
+    timeout: float = Field(300, gt=0)
+    """The most seconds for an episode. Waiting for the model does not count."""
+    concurrency: PositiveInt = 64
+    """The most episodes in flight."""
+    python: str | None = None
+    """The interpreter for the agent and for Python rewards. Default: the one that runs the workbench."""
+    keep_workspaces: NonNegativeInt = 1000
+    """How many of the latest workspaces to keep. An empty one is never kept."""
+
+    def check(self, project: Path) -> None:
+        """Raises InputError for what would make every episode fail, where that is quick to see."""
+
+    @abstractmethod
+    def runner(self, site: Site) -> AbstractAsyncContextManager[Runner]: ...

@@ -1,0 +1,61 @@
+"""The agent that is a Python function of the user's."""
+
+import ast
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import field_validator
+
+from workbench.agents.kind import Agent, Assignment, Outcome, Runner, Site
+from workbench.agents.local import local_host
+from workbench.errors import InputError
+
+
+class PythonAgent(Agent):
+    """A function `solve(task)`, plain or async, that runs in a process of its own."""
+
+    kind: Literal["python"] = "python"
+    entry: str
+    """The file and the function, as in agent.py:solve."""
+
+    @field_validator("entry")
+    @classmethod
+    def _file_and_function(cls, entry: str) -> str:
+        file, _, function = entry.rpartition(":")
+        if not file or not function.isidentifier():
+            raise ValueError(f'"{entry}" should be a file and a function, as in agent.py:solve.')
+        return entry
+
+    def _target(self, project: Path) -> tuple[Path, str]:
+        file, _, function = self.entry.rpartition(":")
+        return (project / Path(file).expanduser()).resolve(), function
+
+    def check(self, project: Path) -> None:
+        file, function = self._target(project)
+        try:
+            source = file.read_bytes()
+            ast.parse(source, str(file))
+        except OSError as error:
+            raise InputError(f"agent.entry: {file}: {error.strerror}. Paths start from the config's folder.") from None
+        except SyntaxError as error:
+            raise InputError(f"{file}:{error.lineno}: {error.msg}. Fix the agent's code.") from None
+        if function.encode() not in source and b"import *" not in source:
+            raise InputError(f"agent.entry: {file} has no {function}. Define `def {function}(task):` there.")
+
+    @contextlib.asynccontextmanager
+    async def runner(self, site: Site) -> AsyncIterator[Runner]:
+        file, function = self._target(site.project)
+        async with local_host(site, str(file), function) as host:
+
+            async def run(assignment: Assignment) -> Outcome:
+                ended = await host.run(assignment)
+                try:
+                    response = json.loads(ended.result or "null")
+                except json.JSONDecodeError:
+                    return Outcome(crash=ended.crash or "Its response is longer than 16 MB.", output=ended.output)
+                return Outcome(response, ended.crash, ended.output)
+
+            yield run

@@ -1,0 +1,107 @@
+"""Shows a run that has just been started: in the TUI, or as plain lines."""
+
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from widgets.text import one_line, printable
+from workbench.analysis.paired import Paired, before_and_after
+from workbench.runs.locate import open_run
+from workbench.runs.records import ACTIVE_STATES, Batch, Diagnosis, Status
+from workbench.runs.run import Run
+
+plain_option = click.option("--plain", is_flag=True, help="Print plain lines instead of opening the TUI.")
+detach_option = click.option("--detach", is_flag=True, help="Print the run's folder and return at once.")
+
+_QUIET_SECONDS = 30
+
+
+def _batch_line(batch: Batch, status: Status) -> str:
+    metrics = batch.metrics
+    title = f"step {batch.step}/{status.total_steps}" if batch.phase == "train" else batch.phase
+    parts = [f"{title:<11}", f"{batch.episodes} episodes"]
+    for name, value in metrics.items():
+        if value is not None and (name == "reward" or name.startswith("components/")):
+            parts.append(f"{one_line(name.removeprefix('components/'))} {value:.3f}")
+    if unscored := metrics.get("unscored"):
+        parts.append(f"{round(unscored * batch.episodes)} unscored")
+    return "  ".join([*parts, f"{(batch.finished or 0) - (batch.started or 0):.0f} s"])
+
+
+def _paired_line(name: str, result: Paired) -> str:
+    interval = f"  95% interval {result.interval[0]:+.3f} to {result.interval[1]:+.3f}" if result.interval else ""
+    change = f"{result.before:.3f} -> {result.after:.3f}  {result.difference:+.3f}"
+    return f"  {one_line(name):<12} {change}{interval}  {result.verdict}"
+
+
+def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
+    return [printable(line) for line in (diagnosis.message, diagnosis.fix) if line]
+
+
+def _print_progress(run: Run) -> None:
+    attempt = run.status().attempt
+    shown: set[object] = set()
+    last_line = time.monotonic()
+    while True:
+        status = run.status()
+        news: list[tuple[float, object, str]] = [
+            (event.time, number, one_line(event.message))
+            for number, event in enumerate(run.events())
+            if number not in shown and event.attempt == attempt and event.kind not in ("started", "ended")
+        ]
+        news += [
+            (batch.finished, batch.name, _batch_line(batch, status))
+            for batch in run.batches()
+            if batch.name not in shown and batch.attempt == attempt and batch.complete and batch.finished
+        ]
+        for _, key, line in sorted(news, key=lambda item: item[0]):
+            shown.add(key)
+            click.echo(line)
+            last_line = time.monotonic()
+        if status.state not in ACTIVE_STATES:
+            return
+        if time.monotonic() - last_line > _QUIET_SECONDS:
+            episodes = f" {status.episodes_done}/{status.episodes_total}" if status.activity == "rollout" else ""
+            click.echo(f"... {status.activity or status.state}{episodes}")
+            last_line = time.monotonic()
+        time.sleep(0.2)
+
+
+def _print_end(run: Run, status: Status) -> None:
+    where = shlex.quote(run.files.location)
+    if status.state in ACTIVE_STATES:
+        click.echo(f"The run goes on. Watch it with `lwb open {where}`, or end it with `lwb stop {where}`.")
+        return
+    if comparison := before_and_after(run):
+        click.echo(f"Before and after, on the same {comparison.reward.tasks} held-out tasks:")
+        for name, result in [*comparison.components.items(), ("reward", comparison.reward)]:
+            click.echo(_paired_line(name, result))
+    if status.diagnosis:
+        click.echo("\n".join(diagnosis_lines(status.diagnosis)), err=True)
+    click.echo(f"The run is {status.state}." if status.state == "lost" else f"The run has {status.state}.")
+    click.echo(f"Step through its episodes with `lwb open {where}`.")
+
+
+def follow(folder: Path, *, plain: bool, detach: bool = False) -> None:
+    """Leaving never touches the run. Exits with 1 if it failed."""
+    if detach:
+        click.echo(folder)
+        return
+    run = open_run(str(folder))
+    click.echo(f"Run folder: {folder}")
+    try:
+        if plain or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            _print_progress(run)
+        else:
+            from workbench.tui.app import show
+
+            show(str(folder))
+    except KeyboardInterrupt:
+        _print_end(run, run.status())
+        sys.exit(130)
+    status = run.status()
+    _print_end(run, status)
+    sys.exit(1 if status.state in ("failed", "lost") else 0)

@@ -1,0 +1,25 @@
+"""`lwb stop`."""
+
+import time
+
+import click
+
+from workbench.runs.locate import open_run, own_folder
+from workbench.runs.records import ACTIVE_STATES
+from workbench.supervisor import control
+
+
+@click.command("stop")
+@click.argument("run")
+@click.option("--now", is_flag=True, help="Do not wait for the step to end and be saved.")
+def command(run: str, now: bool) -> None:
+    """Stop RUN after its current step is saved, and wait until its processes are gone."""
+    folder = own_folder(run)
+    opened = open_run(run)
+    if opened.status().state in ACTIVE_STATES:
+        control.stop(folder, now)
+        click.echo("Stopping." if now else "Stopping once the work so far is saved. --now does not wait for that.")
+    while (status := opened.status()).state in ACTIVE_STATES:
+        time.sleep(0.1)
+    saved = f" Its last checkpoint is {folder / status.checkpoint}." if status.checkpoint else ""
+    click.echo(f"The run's state is {status.state}.{saved}")

@@ -1,0 +1,1 @@
+"""workbench.yaml: its schema, and reading it with errors that give the line."""

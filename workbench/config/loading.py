@@ -1,0 +1,111 @@
+"""Reads a config file, and writes one with every default filled in."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from workbench.config.outline import KeyPath, Outline, TooLargeError
+from workbench.config.project import Project
+from workbench.config.schema import Config
+from workbench.errors import InputError, suggest
+
+FILE_NAME = "workbench.yaml"
+_MOST_BYTES = 1 << 20
+
+
+def _parse(source: bytes | str, name: str) -> Any:
+    try:
+        return YAML().load(source)
+    except MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        fix = "Indent with spaces." if "'\\t'" in str(error.problem) else "Check that line and the one above it."
+        raise InputError(f"{name}{line}: not valid YAML: {error.problem}. {fix}") from None
+    except (YAMLError, RecursionError, ValueError, TypeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{name}: not valid YAML: {cause}. Save it as plain text in UTF-8.") from None
+
+
+def _override(data: dict[str, Any], setting: str) -> KeyPath:
+    key, equals, value = setting.partition("=")
+    *sections, last = path = tuple(key.strip().split("."))
+    if not equals or not all(path):
+        raise InputError(f"--set {setting}: write it as KEY=VALUE, such as training.steps=10.")
+    for section in sections:
+        if not isinstance(data.get(section), dict):
+            data[section] = {}
+        data = data[section]
+    data[last] = _parse(value, f"--set {key}")
+    return path
+
+
+def _explain(error: ErrorDetails, data: Any, outline: Outline) -> tuple[KeyPath, str]:
+    path: KeyPath = ()
+    # Pydantic's location also holds the names of union members, which are not in the file.
+    for part in error["loc"]:
+        if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
+            path, data = (*path, part), data[part]  # type: ignore[index]
+    if error["type"] == "missing":
+        return (*path, error["loc"][-1]), "missing. Add it."
+    if error["type"] == "literal_error" and path in outline.choices:
+        return path, f'unknown value "{data}". {suggest(str(data), outline.choices[path])}'
+    if error["type"] == "value_error":
+        return path, error["msg"].removeprefix("Value error, ")
+    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        return path, f"should be a section of indented `key: value` lines, not {data!r}."
+    given = "" if isinstance(data, dict | list) else ", but it is empty" if data is None else f", not {data!r}"
+    return path, f"{error['msg'].removeprefix('Input ')}{given}."
+
+
+def parse_config(source: bytes | str, name: str, settings: Sequence[str] = ()) -> Config:
+    """`settings` are KEY=VALUE overrides. Every fault found is reported, one a line."""
+    document = _parse(source, name)
+    if not isinstance(document, dict):
+        raise InputError(f"{name}: not a config. It needs at least the keys model, tasks and reward.")
+    outline = Outline()
+    try:
+        data = outline.walk(document, Config)
+        overridden = [_override(data, setting) for setting in settings]
+        if overridden:
+            data = outline.walk(data, Config)
+    except TooLargeError:
+        raise InputError(f"{name}: nested too deeply, or its aliases expand too far. Write it out plainly.") from None
+    problems = dict(outline.problems)
+    try:
+        if not problems:
+            return Config.model_validate(data)
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            problems.setdefault(*_explain(error, data, outline))
+
+    def place(path: KeyPath) -> str:
+        if any(path[: len(setting)] == setting or setting[: len(path)] == path for setting in overridden if path):
+            return "--set"
+        return f"{name}:{line}" if (line := outline.line(path)) else name
+
+    raise InputError("\n".join(f"{place(path)}: {'.'.join(map(str, path))}: {why}" for path, why in problems.items()))
+
+
+def load_project(path: Path, settings: Sequence[str] = ()) -> Project:
+    """`path` is a config file, or a folder that has a workbench.yaml."""
+    if path.is_dir():
+        path /= FILE_NAME
+    try:
+        with path.open("rb") as file:
+            source = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a {FILE_NAME}.") from None
+    if len(source) > _MOST_BYTES:
+        raise InputError(f"{path}: larger than 1 MB, so not a config. Give the path of a {FILE_NAME}.")
+    return Project(parse_config(source, str(path), settings), path.parent.resolve())
+
+
+def resolved_text(config: Config) -> str:
+    text = io.StringIO()
+    YAML().dump(config.model_dump(mode="json", by_alias=True), text)
+    return text.getvalue()

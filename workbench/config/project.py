@@ -1,0 +1,46 @@
+"""A config together with the folder that its paths start from."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.config.schema import Config
+
+
+def interpreter(name: str | None, folder: Path) -> str:
+    """The Python that a config names: a path, a virtual environment's folder, or a command."""
+    if name is None:
+        return sys.executable
+    # Links are not followed, since a virtual environment's python is one.
+    path = Path(os.path.normpath(folder / Path(name).expanduser()))
+    if path.is_dir():
+        return str(path / "bin" / "python")
+    return str(path) if os.sep in name else name
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.config.name or self.folder.name
+
+    def path(self, name: str) -> Path:
+        return self.folder / Path(name).expanduser()
+
+    @property
+    def model(self) -> str:
+        """The model's folder, or else its hub id."""
+        folder = self.path(self.config.model)
+        return str(folder.resolve()) if folder.is_dir() else self.config.model
+
+    @property
+    def training_python(self) -> str:
+        return interpreter(self.config.runtime.python, self.folder)
+
+    @property
+    def agent_python(self) -> str:
+        return interpreter(self.config.agent.python, self.folder)

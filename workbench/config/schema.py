@@ -1,0 +1,128 @@
+"""The schema of workbench.yaml. The docstring under each field is its help text."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+
+from rewards import RewardConfig
+from workbench.agents import AgentConfig
+from workbench.agents.chat import ChatAgent
+from workbench.config.section import Section
+from workbench.tasks.files import TaskFiles
+
+Preset = Literal["auto", "cpu", "one-gpu", "two-gpu-shared", "multi-gpu", "rollout-server", "megatron"]
+AlgorithmName = Literal["grpo", "dapo", "gspo", "dr_grpo", "rloo", "reinforce_plus_plus", "cispo", "sapo"]
+SwiftValue = str | int | float | bool | list[str | int | float] | dict[str, Any] | None
+
+
+class Hardware(Section):
+    """Where the model is sampled and trained."""
+
+    preset: Preset = "auto"
+    """How to use the cards. `auto` picks from the model and the cards, and says why."""
+    gpus: PositiveInt | list[NonNegativeInt] | None = None
+    """How many of the visible GPUs to use, or which, counted within CUDA_VISIBLE_DEVICES. Default: the preset's."""
+    sampler: Literal["auto", "vllm", "transformers"] = "auto"
+    """What generates the replies. `auto` is vLLM on GPUs and Transformers on the CPU."""
+    processes: PositiveInt = 1
+    """`cpu` only: the number of training processes."""
+    deepspeed: Literal["auto", "none", "zero2", "zero3"] = "auto"
+    """How several GPUs share the training state. `auto` takes the least sharding that fits."""
+    rollout_gpus: PositiveInt | None = None
+    """`rollout-server` only: how many of the GPUs sample. Default: a quarter, and at least one."""
+    sampler_parallel: PositiveInt | None = None
+    """How many GPUs hold one copy of the model in vLLM. Default: the fewest that fit."""
+    tensor_parallel: PositiveInt | None = None
+    """`megatron` only: how many GPUs share each layer. Default: the fewest that fit."""
+    pipeline_parallel: PositiveInt = 1
+    """`megatron` only: into how many stages the layers are cut."""
+    context_parallel: PositiveInt = 1
+    """`megatron` only: how many GPUs share each sequence."""
+    expert_parallel: PositiveInt = 1
+    """`megatron` only: how many GPUs share the experts of a mixture."""
+    check_memory: bool = True
+    """Refuse a plan whose memory estimate exceeds what is free."""
+
+    @field_validator("gpus")
+    @classmethod
+    def _distinct(cls, gpus: int | list[int] | None) -> int | list[int] | None:
+        if isinstance(gpus, list) and (not gpus or len(set(gpus)) < len(gpus)):
+            raise ValueError("List each GPU once, as in [0, 1].")
+        return gpus
+
+
+class Training(Section):
+    """What is learned, and for how long."""
+
+    algorithm: AlgorithmName = "grpo"
+    """How rewards become advantages and a loss."""
+    steps: PositiveInt = 24
+    """How often to run fresh episodes and learn from them."""
+    tasks_per_step: PositiveInt = 4
+    """Groups in a step."""
+    samples_per_task: int = Field(4, ge=2)
+    """Episodes in a group. The policy learns from the differences between them."""
+    updates_per_step: PositiveInt = 1
+    """Optimiser updates among which a step's episodes are divided. Clipping has an effect only above 1."""
+    max_tokens: PositiveInt = 512
+    """The most tokens in one reply."""
+    context: PositiveInt | None = None
+    """The most tokens in a prompt and its reply together. Default: 4,096 plus `max_tokens`, within the model's own."""
+    temperature: float = Field(1.0, gt=0)
+    """For sampling. It overrides whatever the agent asks for."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """For sampling. It overrides whatever the agent asks for."""
+    tuner: Literal["lora", "full"] = "lora"
+    """Train a low-rank adapter, or all the weights."""
+    lora_rank: PositiveInt = 16
+    """The adapter's rank. Its alpha is twice that."""
+    learning_rate: float | None = Field(None, gt=0)
+    """Constant through the run. Default: 1e-5 for `lora` and 1e-6 for `full`."""
+    beta: float | None = Field(None, ge=0)
+    """The penalty for moving away from the starting model. Default: the algorithm's."""
+    micro_batch: PositiveInt | None = None
+    """Sequences in one forward pass on one device. Default: the most that fit."""
+    save_every: PositiveInt = 8
+    """Steps between checkpoints. The last step is always saved."""
+    keep_checkpoints: PositiveInt = 3
+    """How many of the latest checkpoints to keep. The best on validation is kept too."""
+    validate_every: PositiveInt | None = None
+    """Steps between evaluations on the validation tasks. Default: `save_every`."""
+    seed: NonNegativeInt = 0
+    """Decides the order of tasks, the sampling and the adapter's starting weights."""
+    swift_args: dict[str, SwiftValue] = {}
+    """Any other ms-swift arguments, by name without dashes."""
+
+
+class Evaluation(Section):
+    """How held-out tasks are run: before, during and after training, and by `eval`."""
+
+    samples: PositiveInt = 1
+    """Episodes for each task."""
+    limit: PositiveInt | None = None
+    """Use only the first so many tasks."""
+    temperature: float | None = Field(None, ge=0)
+    """0 always takes the likeliest token. Default: the training temperature."""
+
+
+class Runtime(Section):
+    """The environment that trains."""
+
+    python: str | None = None
+    """An interpreter that has ms-swift. Default: the one that runs the workbench."""
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    """The version of this format."""
+    name: str | None = None
+    """What the runs are called. Default: the name of the config's folder."""
+    model: str = Field(min_length=1)
+    """A hub id or a folder."""
+    tasks: TaskFiles
+    agent: AgentConfig = ChatAgent()
+    reward: RewardConfig
+    hardware: Hardware = Hardware()
+    training: Training = Training()
+    evaluation: Evaluation = Evaluation()
+    runtime: Runtime = Runtime()

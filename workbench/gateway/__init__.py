@@ -1,0 +1,1 @@
+"""The HTTP server through which agents reach the policy, and what it records of their calls."""

@@ -1,0 +1,106 @@
+"""A model call and its reply, whichever protocol carried it and whichever policy answers."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from workbench.runs.records import Message
+
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the agent asked for."""
+
+    messages: list[Message]
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    max_tokens: int | None = None
+    stop: list[str] = field(default_factory=list)
+    tool_choice: Any = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What the run decides."""
+
+    max_tokens: int
+    temperature: float
+    top_p: float
+    seed: int
+    episode: int = 0
+    """A serial number, which keeps an episode on one sampler and so in one prefix cache."""
+    previous: list[int] = field(default_factory=list)
+    """The tokens so far, which the prompt continues if its text does."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    prompt: list[int]
+    sampled: list[int]
+    logprobs: list[float]
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    finish: str
+    """stop, length or tool_calls."""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    tokens: Tokens | None = None
+    unparsed_tool_call: bool = False
+
+
+class CallError(Exception):
+    """`invalid` is the agent's mistake, `context` and `budget` end the episode, and `policy` is not the agent's."""
+
+    def __init__(self, kind: Literal["invalid", "context", "budget", "policy"], message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Policy(Protocol):
+    async def complete(self, request: Request, sampling: Sampling) -> Reply:
+        """Raises CallError."""
+
+
+def _text(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list):
+        raise CallError("invalid", "A message's content must be text or a list of parts.")
+    for part in content:
+        if not isinstance(part, dict) or not isinstance(part.get("text"), str):
+            kind = part.get("type") if isinstance(part, dict) else type(part).__name__
+            raise CallError("invalid", f'Only text can be sent to this policy, not a part of type "{kind}".')
+    return "".join(part["text"] for part in content)
+
+
+def _tool_call(call: Any) -> dict[str, Any]:
+    function = call.get("function") if isinstance(call, dict) else None
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        raise CallError("invalid", "A tool call must have a function with a name.")
+    return {
+        "id": call.get("id"),
+        "type": "function",
+        "function": {"name": function["name"], "arguments": function.get("arguments") or "{}"},
+    }
+
+
+def plain_messages(messages: Any) -> list[Message]:
+    """Chat messages with text for content, and only the keys that reach a prompt."""
+    if not isinstance(messages, list) or not messages:
+        raise CallError("invalid", "messages must be a list with at least one message.")
+    result = []
+    for message in messages:
+        if not isinstance(message, dict) or str(message.get("role")) not in _ROLES:
+            raise CallError("invalid", f"Each message needs a role out of {', '.join(_ROLES)}.")
+        plain: Message = {"role": _ROLES[message["role"]], "content": _text(message.get("content"))}
+        if isinstance(reasoning := message.get("reasoning_content") or message.get("reasoning"), str):
+            plain["reasoning_content"] = reasoning
+        if isinstance(calls := message.get("tool_calls"), list) and calls:
+            plain["tool_calls"] = [_tool_call(call) for call in calls]
+        if message.get("tool_call_id"):
+            plain["tool_call_id"] = message["tool_call_id"]
+        result.append(plain)
+    return result

@@ -1,0 +1,115 @@
+"""One episode's line to the policy: it enforces the limits and records every call."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+
+from workbench.gateway.calls import CallError, Policy, Reply, Request, Sampling
+from workbench.gateway.transcript import Transcript
+from workbench.runs.records import End
+
+# An agent that was refused gets this long to release what it holds.
+_GRACE_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    turns: int
+    tokens: int | None
+    seconds: float
+
+
+class Session:
+    def __init__(self, policy: Policy, sampling: Sampling, limits: Limits) -> None:
+        self.transcript = Transcript()
+        self.end: End | None = None
+        """Set when the gateway ended the episode, whatever the agent then does."""
+        self.error: str | None = None
+        self.over = asyncio.Event()
+        self._policy = policy
+        self._sampling = sampling
+        self._limits = limits
+        self._calls = 0
+        self._tokens = 0
+        self._in_flight: set[asyncio.Task[Reply]] = set()
+        self._started = self._resumed = time.monotonic()
+        self._spent = 0.0
+        self._timer = asyncio.get_running_loop().call_later(limits.seconds, self._time_out)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._in_flight)
+
+    @property
+    def seconds(self) -> float:
+        """The agent's own time so far."""
+        return self._spent + (0 if self.waiting or self.over.is_set() else time.monotonic() - self._resumed)
+
+    def close(self) -> None:
+        self._spent = self.seconds
+        self._timer.cancel()
+        self.over.set()
+        for call in self._in_flight:
+            call.cancel()
+
+    def _time_out(self) -> None:
+        self.end = self.end or "timeout"
+        self.close()
+
+    def _finish(self, end: End, error: CallError) -> CallError:
+        if self.end is None:
+            self.end, self.error = end, str(error)
+            asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.close)
+        return error
+
+    def _allowance(self, request: Request) -> int:
+        if self.end or self.over.is_set():
+            raise CallError("budget", f"This episode is over. {self.error or ''}".strip())
+        if self._calls >= self._limits.turns:
+            raise self._finish("turns", CallError("budget", f"The limit of {self._limits.turns} turns is reached."))
+        allowance = min(self._sampling.max_tokens, request.max_tokens or self._sampling.max_tokens)
+        if self._limits.tokens is None:
+            return allowance
+        if self._tokens >= self._limits.tokens:
+            raise self._finish("tokens", CallError("budget", f"The limit of {self._limits.tokens} tokens is reached."))
+        return min(allowance, self._limits.tokens - self._tokens)
+
+    async def call(self, request: Request) -> Reply:
+        """Raises CallError. A caller that goes away takes its call with it, so a retry is not recorded twice."""
+        allowance = self._allowance(request)
+        sampling = replace(
+            self._sampling,
+            max_tokens=allowance,
+            seed=(self._sampling.seed + self._calls) % (1 << 31),
+            previous=self.transcript.last_tokens,
+        )
+        started = time.monotonic()
+        self._spent = self.seconds
+        self._timer.cancel()
+        # Reserved now, so that parallel calls cannot overrun the limits together.
+        self._calls += 1
+        self._tokens += allowance
+        call = asyncio.create_task(self._policy.complete(request, sampling))
+        self._in_flight.add(call)
+        try:
+            reply = await call
+        except BaseException as error:
+            self._calls -= 1
+            if isinstance(error, CallError) and error.kind != "invalid":
+                self._finish("context" if error.kind == "context" else "error", error)
+            raise
+        finally:
+            self._tokens -= allowance
+            self._in_flight.discard(call)
+            if not self.waiting and not self.over.is_set():
+                self._resumed = time.monotonic()
+                self._timer = asyncio.get_running_loop().call_later(self._limits.seconds - self._spent, self._time_out)
+        self._tokens += reply.completion_tokens or 0
+        self.transcript.add(request, reply, started - self._started, time.monotonic() - started)
+        return reply
+
+    def natural_end(self) -> End:
+        """How an episode ended whose agent returned by itself."""
+        if not self.transcript.turns or self.transcript.turns[-1].finish != "length":
+            return "done"
+        return "tokens" if self._limits.tokens and self._tokens >= self._limits.tokens else "truncated"

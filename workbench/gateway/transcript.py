@@ -1,0 +1,85 @@
+"""Builds one readable transcript, and the token sequences to train on, from an episode's calls."""
+
+import json
+from typing import Any
+
+from workbench.gateway.calls import Reply, Request, Tokens
+from workbench.runs.records import Message, Span, TokenSequence, Turn
+
+
+def _arguments(call: dict[str, Any]) -> Any:
+    try:
+        return json.loads(call["function"]["arguments"])
+    except (ValueError, TypeError):
+        return call["function"]["arguments"]
+
+
+def _gist(message: Message) -> tuple[Any, ...]:
+    """What survives when an agent sends a reply back: most drop its reasoning, trim it or respace its JSON."""
+    calls = [(call["function"]["name"], _arguments(call)) for call in message.get("tool_calls", ())]
+    return message["role"], message["content"].strip(), calls, message.get("tool_call_id")
+
+
+def _same(one: Message, other: Message) -> bool:
+    return one == other or _gist(one) == _gist(other)
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.tools: list[dict[str, Any]] = []
+        self.turns: list[Turn] = []
+        self.sequences: list[TokenSequence] = []
+        self._conversation: list[Message] = []
+
+    @property
+    def last_reply(self) -> Message | None:
+        return self.messages[self.turns[-1].message] if self.turns else None
+
+    @property
+    def last_tokens(self) -> list[int]:
+        sequence = self.turns[-1].sequence if self.turns else None
+        return [] if sequence is None else self.sequences[sequence].ids
+
+    def add(self, request: Request, reply: Reply, started: float, seconds: float) -> None:
+        shared = 0
+        for known, sent in zip(self._conversation, request.messages, strict=False):
+            if not _same(known, sent):
+                break
+            shared += 1
+        new = request.messages[shared:]
+        rewritten = shared < len(self._conversation)
+        if rewritten:
+            # What the agent merely moved or repeated is shown once, but the newest message always is.
+            earlier = [_gist(message) for message in self.messages]
+            new = [message for message in new[:-1] if _gist(message) not in earlier] + new[-1:]
+        self.messages += [*new, reply.message]
+        self.tools += [tool for tool in request.tools if tool not in self.tools]
+        self._conversation = [*request.messages, reply.message]
+        self.turns.append(
+            Turn(
+                message=len(self.messages) - 1,
+                prompt_tokens=reply.prompt_tokens,
+                completion_tokens=reply.completion_tokens,
+                finish=reply.finish,
+                started=round(started, 3),
+                seconds=round(seconds, 3),
+                rewritten=rewritten,
+                unparsed_tool_call=reply.unparsed_tool_call,
+                sequence=self._merge(reply.tokens) if reply.tokens else None,
+            )
+        )
+
+    def _merge(self, tokens: Tokens) -> int:
+        """A call joins a sequence only if its prompt begins with every token of that sequence."""
+        for number in reversed(range(len(self.sequences))):
+            known = self.sequences[number].ids
+            if tokens.prompt[: len(known)] == known:
+                break
+        else:
+            number = len(self.sequences)
+            self.sequences.append(TokenSequence())
+        sequence = self.sequences[number]
+        sequence.ids = tokens.prompt + tokens.sampled
+        sequence.spans.append(Span(turn=len(self.turns), start=len(tokens.prompt), logprobs=tokens.logprobs))
+        return number

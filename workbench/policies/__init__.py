@@ -1,0 +1,1 @@
+"""What answers model calls: an endpoint, or the samplers of a trainer."""

@@ -1,0 +1,104 @@
+"""A policy behind any OpenAI-compatible endpoint."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from workbench.gateway.calls import CallError, Reply, Request, Sampling, plain_messages
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+
+_PAUSES = (0.5, 1, 2, 4)
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
+_OVERFLOW = re.compile(r"context[ _](length|window|size)|maximum model length|prompt is too long", re.IGNORECASE)
+
+
+def _count(usage: Any, name: str) -> int | None:
+    return usage[name] if isinstance(usage, dict) and isinstance(usage.get(name), int) else None
+
+
+class EndpointPolicy:
+    def __init__(self, client: aiohttp.ClientSession, url: str, model: str, key: str | None) -> None:
+        self._client = client
+        self._url = url
+        self._key = key
+        self._length_key = "max_tokens"
+        self.model = model
+
+    def _failure(self, cause: str) -> CallError:
+        # Some services quote the key that they refuse.
+        cause = cause.replace(self._key, "[key]") if self._key else cause
+        return CallError("policy", f"The endpoint {self._url} failed: {cause[:500]}")
+
+    async def _post(self, body: dict[str, Any]) -> tuple[int, bytes]:
+        for pause in (*_PAUSES, None):
+            asked = ""
+            try:
+                async with self._client.post(f"{self._url}/chat/completions", data=msgspec.json.encode(body)) as answer:
+                    data = await answer.read()
+                    if pause is None or (answer.status not in (408, 429) and answer.status < 500):
+                        break
+                    asked = answer.headers.get("Retry-After", "")
+            except (aiohttp.ClientError, TimeoutError) as error:
+                if pause is None:
+                    raise self._failure(str(error) or type(error).__name__) from None
+            await asyncio.sleep(min(float(asked), 60) if asked.isdecimal() else pause or 0)
+        return answer.status, data
+
+    async def complete(self, request: Request, sampling: Sampling) -> Reply:
+        length_key = self._length_key
+        optional = {"tools": request.tools, "stop": request.stop, "tool_choice": request.tools and request.tool_choice}
+        body = {
+            "model": self.model,
+            "messages": request.messages,
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            length_key: sampling.max_tokens,
+        }
+        status, data = await self._post(body | {name: value for name, value in optional.items() if value})
+        if status != 200:
+            text = data.decode(errors="replace")
+            if status == 400 and _OVERFLOW.search(text):
+                raise CallError("context", text[:500])
+            # OpenAI's own newer models refuse the name that every other server knows.
+            if status == 400 and length_key == "max_tokens" and "Use 'max_completion_tokens'" in text:
+                self._length_key = "max_completion_tokens"
+                return await self.complete(request, sampling)
+            raise self._failure(f"HTTP {status}: {text}")
+        try:
+            answer = msgspec.json.decode(data)
+            choice = answer["choices"][0]
+            [message] = plain_messages([choice["message"] | {"role": "assistant"}])
+        except (msgspec.DecodeError, LookupError, TypeError, CallError):
+            raise self._failure(f"its reply is not a chat completion: {data.decode(errors='replace')}") from None
+        return Reply(
+            message,
+            str(choice.get("finish_reason") or ("tool_calls" if "tool_calls" in message else "stop")),
+            _count(answer.get("usage"), "prompt_tokens"),
+            _count(answer.get("usage"), "completion_tokens"),
+        )
+
+    async def adopt_only_model(self) -> None:
+        """A server with a single model means that one, whatever the config calls it."""
+        with contextlib.suppress(aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+            async with self._client.get(f"{self._url}/models", timeout=aiohttp.ClientTimeout(total=10)) as answer:
+                [only] = (await answer.json())["data"]
+                self.model = str(only["id"])
+
+
+@contextlib.asynccontextmanager
+async def endpoint_policy(url: str, model: str) -> AsyncIterator[EndpointPolicy]:
+    key = os.environ.get(KEY_VARIABLE)
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    local = re.match(r"https?://(127\.|localhost\b|\[::1\])", url) is not None
+    connector = aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(
+        connector=connector, headers=headers, timeout=_TIMEOUT, trust_env=not local
+    ) as client:
+        yield EndpointPolicy(client, url.rstrip("/"), model, key)

@@ -1,0 +1,145 @@
+"""The live policy: calls wait here until a sampler in a trainer, or a sampler-only process, pulls them."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from workbench.gateway.calls import CallError, Reply, Request, Sampling, Tokens
+from workbench.runs.records import Message
+
+# A sampler that works in whole batches waits this long for one more call, but never longer than the second figure.
+_LINGER_SECONDS, _MOST_LINGER_SECONDS = 0.25, 2.0
+
+
+class Answer(Struct):
+    id: str
+    content: str
+    refused: Literal["invalid", "context"] | None = None
+    reasoning: str | None = None
+    tool_calls: list[dict[str, str]] = []
+    unparsed: bool = False
+    cut_off: bool = False
+    prompt: list[int] = []
+    sampled: list[int] = []
+    logprobs: list[float | None] = []
+    words: dict[int, tuple[str, bool]] = {}
+
+
+class Poll(Struct):
+    version: int
+    sampler: int
+    replies: list[Answer]
+    wait: Literal["none", "first", "batch"]
+
+
+def _reply(answer: Answer, seed: int) -> Reply:
+    if answer.refused:
+        raise CallError(answer.refused, answer.content)
+    logprobs = [logprob for logprob in answer.logprobs if logprob is not None]
+    if not logprobs or len(logprobs) != len(answer.sampled):
+        raise CallError("policy", "The sampler's log-probs are not finite. The weights have probably diverged.")
+    message: Message = {"role": "assistant", "content": answer.content}
+    if answer.reasoning is not None:
+        message["reasoning_content"] = answer.reasoning
+    if answer.tool_calls:
+        message["tool_calls"] = [
+            {"id": f"call_{seed:08x}{number}", "type": "function", "function": function}
+            for number, function in enumerate(answer.tool_calls)
+        ]
+    finish = "length" if answer.cut_off else "tool_calls" if answer.tool_calls else "stop"
+    tokens = Tokens(answer.prompt, answer.sampled, [round(logprob, 6) for logprob in logprobs])
+    return Reply(message, finish, len(answer.prompt), len(answer.sampled), tokens, answer.unparsed)
+
+
+class SamplerPolicy:
+    """Calls go only to samplers that hold `version`, the weights after that many steps."""
+
+    def __init__(self, samplers: int, context: int, version: int, on_words: Callable[[dict[int, Any]], None]) -> None:
+        self.version = version
+        self.agents_at_work: Callable[[], bool] = lambda: False
+        self._context = context
+        self._on_words = on_words
+        self._known_words: set[int] = set()
+        self._queues: list[dict[str, dict[str, Any]]] = [{} for _ in range(samplers)]
+        self._answers: dict[str, asyncio.Future[Answer]] = {}
+        self._present: set[int] = set()
+        self._serial = itertools.count()
+        self._changed = asyncio.Event()
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def ready(self) -> None:
+        """Waits until every sampler has the current weights."""
+        while len(self._present) < len(self._queues):
+            await self._changed.wait()
+
+    def release(self) -> None:
+        """Ends this version's turn: the samplers return to their trainer."""
+        self.version += 1
+        self._present.clear()
+        self._announce()
+
+    async def complete(self, request: Request, sampling: Sampling) -> Reply:
+        name = f"call-{next(self._serial)}"
+        queue = self._queues[sampling.episode % len(self._queues)]
+        queue[name] = {
+            "id": name,
+            "messages": request.messages,
+            "tools": [] if request.tool_choice == "none" else request.tools,
+            "stop": request.stop,
+            "context": self._context,
+            "max_tokens": sampling.max_tokens,
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "seed": sampling.seed,
+            "previous": sampling.previous,
+        }
+        self._answers[name] = asyncio.get_running_loop().create_future()
+        self._announce()
+        try:
+            return _reply(await self._answers[name], sampling.seed)
+        finally:
+            queue.pop(name, None)
+            del self._answers[name]
+
+    async def _linger(self, queue: dict[str, Any]) -> None:
+        now = asyncio.get_running_loop().time
+        started = grown = now()
+        size = len(queue)
+        while now() - grown < _LINGER_SECONDS and now() - started < _MOST_LINGER_SECONDS:
+            await asyncio.sleep(0.01)
+            if not self.agents_at_work():
+                return
+            if len(queue) != size:
+                size, grown = len(queue), now()
+
+    async def work(self, poll: Poll) -> list[dict[str, Any]] | None:
+        """Takes a sampler's replies and gives it the calls that wait for it. None sends it back to its trainer."""
+        words = {
+            id: word for answer in poll.replies for id, word in answer.words.items() if id not in self._known_words
+        }
+        if words:
+            self._known_words.update(words)
+            self._on_words(words)
+        for answer in poll.replies:
+            with contextlib.suppress(KeyError, asyncio.InvalidStateError):
+                self._answers[answer.id].set_result(answer)
+        if poll.version == self.version and poll.sampler not in self._present:
+            self._present.add(poll.sampler)
+            self._announce()
+        queue = self._queues[poll.sampler]
+        while poll.wait != "none" and (poll.version > self.version or (poll.version == self.version and not queue)):
+            await self._changed.wait()
+        if poll.wait == "batch" and poll.version == self.version:
+            await self._linger(queue)
+        if poll.version < self.version:
+            return None
+        calls = list(queue.values())
+        queue.clear()
+        return calls

@@ -1,0 +1,1 @@
+"""Starting processes so that none outlives its purpose, or the supervisor."""

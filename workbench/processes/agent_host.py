@@ -1,0 +1,190 @@
+"""Starts each episode's agent as a fork of one warm process, so that heavy libraries are imported once.
+
+    agent_host.py SOCKET [FILE FUNCTION]
+
+It runs in the agent's interpreter and imports only the standard library and the keeper beside it.
+Each connection is one episode: a JSON line comes in, and one goes back when the agent is gone.
+Closing the connection ends the agent; closing standard input ends the host.
+"""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import contextlib
+import gc
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import json
+import os
+import runpy
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any
+
+_KEEPER = runpy.run_path(str(Path(__file__).with_name("keeper.py")))
+_EPISODE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
+_NOT_PRELOADED = "WORKBENCH_NOT_PRELOADED"
+# These load on a client's first request rather than with their package, and take most of the time.
+_LAZY_PARTS = {"openai": ["openai.resources.chat", "httpcore", "httpcore2"], "anthropic": ["anthropic.resources"]}
+_MOST_OUTPUT = 32 << 10
+_MOST_RESPONSE = 16 << 20
+
+
+def _libraries(file: Path, folder: Path, seen: set[Path]) -> list[str]:
+    """The modules that a file imports, directly or through the user's other files, and that are not the user's."""
+    if file in seen:
+        return []
+    seen.add(file)
+    names: list[str] = []
+    for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    libraries = []
+    for name in names:
+        own = importlib.machinery.PathFinder.find_spec(name.partition(".")[0], [str(folder)])
+        if own is None:
+            libraries += [name, *_LAZY_PARTS.get(name.partition(".")[0], [])]
+            continue
+        path = folder.joinpath(*name.split("."))
+        for source in (path.with_suffix(".py"), path / "__init__.py"):
+            if source.is_file():
+                libraries += _libraries(source, folder, seen)
+    return libraries
+
+
+def _preload(file: Path) -> None:
+    """A library that reads the episode's URL on import must be imported per episode, so the host restarts without."""
+    excluded = os.environ.pop(_NOT_PRELOADED, "").split()
+    read = set()
+
+    class Watched(type(os.environ)):  # type: ignore[misc]
+        def __getitem__(self, key: str) -> Any:
+            read.add(key)
+            return super().__getitem__(key)
+
+    plain, os.environ.__class__ = os.environ.__class__, Watched
+    for name in dict.fromkeys(_libraries(file, file.parent, set())):
+        if name not in excluded:
+            # An import that fails here fails again in the episode, where it is recorded.
+            with contextlib.suppress(Exception, SystemExit):
+                importlib.import_module(name)
+            if read.intersection(_EPISODE_VARIABLES):
+                os.environ[_NOT_PRELOADED] = " ".join([*excluded, name])
+                os.execv(sys.executable, [sys.executable, *sys.argv])
+    os.environ.__class__ = plain
+
+
+def _solve(file: Path, function: str, task: dict[str, Any], results: int) -> int:
+    try:
+        loader = importlib.machinery.SourceFileLoader(file.stem, str(file))
+        spec = importlib.util.spec_from_loader(file.stem, loader)
+        assert spec
+        module = sys.modules[file.stem] = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+        response = getattr(module, function)(task)
+        if inspect.iscoroutine(response):
+            response = asyncio.run(response)
+        if not isinstance(response, (str, int, float, type(None))):
+            raise TypeError(f"{function}() returned a {type(response).__name__}. Return the response as text, or None.")
+        with os.fdopen(results, "w") as pipe:
+            json.dump(None if response is None else str(response), pipe)
+        return 0
+    except SystemExit as leaving:
+        if isinstance(leaving.code, str):
+            print(leaving.code, file=sys.stderr)
+        return leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+    except BaseException as error:
+        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+class _Capture:
+    """Keeps the start and the end of a stream, however long it is."""
+
+    def __init__(self, limit: int) -> None:
+        self.source, self.sink = os.pipe()
+        self._limit = limit
+        self._data = bytearray()
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        self._data += data
+        if (excess := len(self._data) - self._limit) > 0:
+            del self._data[self._limit // 2 : self._limit // 2 + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n… {self._dropped} bytes left out …\n".encode() if self._dropped else b""
+        return (self._data[: self._limit // 2] + gap + self._data[self._limit // 2 :]).decode(errors="replace")
+
+
+def _episode(connection: socket.socket, entry: list[str]) -> None:
+    request = json.loads(connection.makefile("rb").readline())
+    output, result = _Capture(_MOST_OUTPUT), _Capture(_MOST_RESPONSE)
+
+    def work() -> int:
+        connection.close()
+        os.chdir(request["workspace"])
+        os.environ.update(request["env"])
+        task = tempfile.TemporaryFile()  # noqa: SIM115
+        task.write(json.dumps(request["task"]).encode() + b"\n")
+        task.seek(0)
+        os.dup2(task.fileno(), 0)
+        os.dup2(output.sink if entry else result.sink, 1)
+        os.dup2(output.sink, 2)
+        if not entry:
+            return int(_KEEPER["become"](request["argv"]))
+        # Python reseeds `random` after a fork, but these would give every episode the same numbers.
+        for name, reseed in (("numpy.random", "seed"), ("torch", "seed")):
+            if name in sys.modules:
+                getattr(sys.modules[name], reseed)()
+        return _solve(Path(entry[0]), entry[1], request["task"], result.sink)
+
+    status = _KEEPER["keep"](work, connection.fileno(), {output.source: output.add, result.source: result.add})
+    connection.sendall(json.dumps({"status": status, "result": result.text(), "output": output.text()}).encode())
+
+
+def _serve(address: str, entry: list[str]) -> None:
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(address)
+    server.listen(4096)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    print(flush=True)
+    print("ready", flush=True)
+    while 0 not in select.select([0, server], [], [])[0]:
+        connection, _ = server.accept()
+        if os.fork() == 0:
+            try:
+                server.close()
+                _episode(connection, entry)
+            finally:
+                os._exit(0)
+        connection.close()
+    # With SIGCHLD ignored, this returns once every episode has ended.
+    with contextlib.suppress(ChildProcessError):
+        os.wait()
+    shutil.rmtree(Path(address).parent, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    own_folder = str(Path(__file__).resolve().parent)
+    sys.path[:] = [folder for folder in sys.path if folder != own_folder]
+    if sys.argv[2:]:
+        sys.path.insert(0, str(Path(sys.argv[2]).parent))
+        _preload(Path(sys.argv[2]))
+    _serve(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,148 @@
+"""Starts, stops and resumes runs. Each returns at once, and the run goes on by itself."""
+
+import contextlib
+import fcntl
+import itertools
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from workbench.errors import InputError, WorkbenchError
+from workbench.runs import layout
+from workbench.runs.files import LocalFiles
+from workbench.runs.folder import RunFolder
+from workbench.runs.liveness import identify
+from workbench.runs.locate import is_run, remember
+from workbench.runs.records import ACTIVE_STATES, Evaluation, RunInfo, Status
+from workbench.runs.run import Run
+from workbench.runs.writer import RunWriter, replace_file
+
+if TYPE_CHECKING:
+    from workbench.config.project import Project
+
+
+def project_of(run: Run) -> "Project":
+    """The config as the run folder holds it, with the project's files where they were."""
+    from workbench.config.loading import parse_config
+    from workbench.config.project import Project
+
+    config = parse_config(run.config_text(), f"{run.files.location}/{layout.CONFIG}")
+    return Project(config, Path(run.files.location, run.info.project or "."))
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    stem = f"{''.join(c if c.isalnum() or c in '-_.' else '-' for c in name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+    candidates = (parent / (stem if number == 1 else f"{stem}-{number}") for number in itertools.count(1))
+    return next(folder for folder in candidates if not folder.exists())
+
+
+def check_free(folder: Path, *allowed: Path) -> None:
+    if is_run(folder):
+        raise InputError(f"{folder}: already holds a run. Resume it, or choose another --output.")
+    if folder.exists() and (not folder.is_dir() or any(entry not in allowed for entry in folder.iterdir())):
+        raise InputError(f"{folder}: exists and is not an empty folder. Choose another --output.")
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[BinaryIO]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / layout.LOCK).open("ab")
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. A run needs a folder that it can write to.") from None
+    with lock:
+        # A supervisor that has just recorded its end holds the lock for a moment longer.
+        for tries_left in reversed(range(20)):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if not tries_left:
+                    raise WorkbenchError(f"{folder}: a supervisor is already running there.") from None
+                time.sleep(0.1)
+        yield lock
+
+
+def _detach(writer: RunWriter, status: Status, lock: BinaryIO) -> None:
+    """The supervisor inherits the lock, and has a session of its own so that no terminal can hang it up."""
+    (writer.folder / layout.STOP_REQUEST).unlink(missing_ok=True)
+    (writer.folder / layout.LOGS).mkdir(exist_ok=True)
+    with (writer.folder / layout.log("supervisor")).open("ab") as log:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "workbench.supervisor", str(writer.folder)],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    assert supervisor.stdin
+    with supervisor.stdin:
+        status.supervisor = identify(supervisor.pid)
+        writer.status(status)
+    threading.Thread(target=supervisor.wait, daemon=True).start()
+    # A home folder that cannot be written costs only the run's line on the home screen.
+    with contextlib.suppress(OSError):
+        remember(writer.folder)
+
+
+def start(project: "Project", output: Path | None = None, evaluation: Evaluation | None = None) -> Path:
+    """Trains, or with `evaluation` only evaluates. Returns the run's folder."""
+    from workbench.config.loading import resolved_text
+    from workbench.health.preflight import preflight
+
+    name = f"{project.name}-eval" if evaluation else project.name
+    folder = (output or new_folder(project.folder / "runs", name)).resolve()
+    check_free(folder, project.folder)
+    preflight(project, evaluation)
+    inside = project.folder.is_relative_to(folder)
+    info = RunInfo(
+        name=folder.name if project.config.name is None else name,
+        created=time.time(),
+        host=socket.gethostname(),
+        model=project.config.model,
+        project=str(project.folder.relative_to(folder) if inside else project.folder),
+        success=project.config.reward.success_name,
+        evaluation=evaluation,
+    )
+    with _locked(folder) as lock:
+        writer = RunWriter(folder)
+        writer.create(info, resolved_text(project.config))
+        _detach(writer, Status(state="starting", total_steps=0 if evaluation else project.config.training.steps), lock)
+    return folder
+
+
+def resume(folder: Path) -> None:
+    from workbench.health.preflight import preflight
+
+    run = RunFolder(LocalFiles(folder))
+    if run.status().state in ACTIVE_STATES:
+        raise WorkbenchError(f"{folder}: it is still running. Watch it with `lwb open`, or stop it first.")
+    with _locked(folder) as lock:
+        last, project = run.status(), project_of(run)
+        steps = 0 if run.info.evaluation else project.config.training.steps
+        if last.state == "finished" and last.step >= steps:
+            more = "" if run.info.evaluation else f" To go on, raise training.steps in its {layout.CONFIG}."
+            raise WorkbenchError(f"{folder}: it has finished, so there is nothing to resume.{more}")
+        preflight(project, run.info.evaluation)
+        attempt = max([last.attempt, *(event.attempt for event in run.events())]) + 1
+        writer = RunWriter(folder.resolve(), attempt)
+        if run.info.evaluation:
+            writer.rewind(-1)
+        _detach(writer, Status(state="starting", step=last.step, total_steps=steps, checkpoint=last.checkpoint), lock)
+
+
+def stop(folder: Path, now: bool = False) -> None:
+    """Asks the run to stop after saving a checkpoint, or at once."""
+    state = RunFolder(LocalFiles(folder)).status().state
+    if state not in ACTIVE_STATES:
+        raise WorkbenchError(f"{folder}: it is not running. Its state is {state}.")
+    try:
+        replace_file(folder / layout.STOP_REQUEST, b"now\n" if now else b"save\n")
+    except OSError as error:
+        raise WorkbenchError(f"{folder}: {error.strerror}. Stop it as the user who started it.") from None

@@ -1,0 +1,99 @@
+"""One episode: from the agent's outcome to what is scored and recorded."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rewards import Submission, Verdict
+from workbench.agents.kind import Outcome
+from workbench.gateway.session import Session
+from workbench.runs.records import ComponentScore, Episode, LiveEpisode
+from workbench.tasks.task import Task
+
+
+@dataclass
+class Attempt:
+    """An episode in the making."""
+
+    record: Episode
+    task: Task
+    session: Session
+    workspace: Path
+    began: float = field(default_factory=time.monotonic)
+    scorable: bool = False
+
+    def conclude(self, outcome: Outcome) -> None:
+        """Decides how the episode ended. What the policy can cause is scored, and nothing else is."""
+        record, session, transcript = self.record, self.session, self.session.transcript
+        record.messages = transcript.messages or list(self.task.messages)
+        record.turns, record.tools = transcript.turns, transcript.tools
+        record.output, record.seconds = outcome.output, round(session.seconds, 3)
+        record.end = session.end or ("crash" if outcome.crash else session.natural_end())
+        record.error = session.error if record.end == "error" else outcome.crash if record.end == "crash" else None
+        reply = transcript.last_reply
+        if reply is None:
+            cause = "The agent ran out of time." if record.end == "timeout" else session.error or outcome.crash
+            silent = "The agent made no model call. It has to send them to OPENAI_BASE_URL."
+            record.error = (
+                cause if record.end in ("error", "context") else f"No reply yet. {cause}" if cause else silent
+            )
+            record.end = record.end if record.end in ("timeout", "context") else "error"
+            return
+        # An agent that was cut off often returns the gateway's refusal, which is not the policy's text.
+        own = None if session.end or outcome.crash else outcome.response
+        record.response = reply["content"] if own is None else own
+        self.scorable = record.end != "error"
+
+    def submission(self) -> Submission:
+        record = self.record
+        sampled = {turn.message for turn in record.turns}
+        first = record.turns[0].message
+        # Past the prompt, an assistant message that the agent made up would pass for the policy's.
+        messages = [
+            message
+            for number, message in enumerate(record.messages)
+            if number < first or number in sampled or message["role"] != "assistant"
+        ]
+        return Submission(
+            response=record.response or "",
+            reference=record.reference,
+            messages=messages,
+            prompt_length=first,
+            fields=record.fields,
+            workspace=str(self.workspace),
+            usage={
+                "prompt_tokens": sum(turn.prompt_tokens or 0 for turn in record.turns),
+                "completion_tokens": sum(turn.completion_tokens or 0 for turn in record.turns),
+                "calls": len(record.turns),
+                "tool_calls": sum(len(record.messages[number].get("tool_calls", ())) for number in sampled),
+                "seconds": record.seconds,
+            },
+        )
+
+    def judge(self, verdict: Verdict) -> None:
+        record = self.record
+        record.reward, record.success = verdict.reward, verdict.success
+        record.status = "unscored" if verdict.reward is None else "scored"
+        record.error = verdict.error or record.error
+        record.components = {
+            name: ComponentScore(
+                score=result.score,
+                weight=result.weight,
+                explanation=result.explanation,
+                extracted=result.extracted,
+                withheld=result.withheld,
+                error=result.error,
+            )
+            for name, result in verdict.components.items()
+        }
+
+    def live(self) -> LiveEpisode:
+        reply = self.session.transcript.last_reply
+        return LiveEpisode(
+            id=self.record.id,
+            task_id=self.task.id,
+            activity="scoring" if self.record.end else "model" if self.session.waiting else "agent",
+            turns=len(self.session.transcript.turns),
+            seconds=round(time.monotonic() - self.began, 1),
+            last_text=reply["content"][-80:] if reply else "",
+        )

@@ -1,0 +1,59 @@
+"""Evaluation outside a trainer: against an endpoint, or a model in a sampler-only process."""
+
+from pathlib import Path
+from typing import cast
+
+from workbench.policies.endpoint import endpoint_policy
+from workbench.policies.samplers import SamplerPolicy
+from workbench.runs.records import Evaluation, Phase
+from workbench.supervisor.children import with_children
+from workbench.supervisor.link import Link
+from workbench.supervisor.stage import Stage
+from workbench.tasks.files import Split
+from workbench.tasks.task import Task
+from workbench.training.launch import Launch, sampling_launch
+
+
+def link_for(stage: Stage, launch: Launch, version: int) -> Link:
+    """Also records how the processes are started."""
+    for reason in launch.plan.reasons:
+        stage.writer.event("notice", reason)
+    for command in launch.commands:
+        stage.writer.event("command", f"Starting the {command.name}.", argv=command.argv, env=command.env)
+    stage.status.activity = "loading the model"
+    policy = SamplerPolicy(launch.plan.samplers, launch.plan.context, version, stage.writer.add_vocabulary)
+    policy.agents_at_work = stage.rollouts.agents_at_work
+    link = Link(policy)
+    link.put(0, "version", version)
+    link.put(0, "samplers", launch.plan.samplers)
+    return link
+
+
+async def evaluate_weights(stage: Stage, checkpoint: Path | None, version: int, tasks: dict[Phase, list[Task]]) -> None:
+    launch = sampling_launch(stage.project, checkpoint)
+    link = link_for(stage, launch, version)
+
+    async def work() -> None:
+        await link.policy.ready()
+        stage.status.state = "running"
+        for phase, phase_tasks in tasks.items():
+            await stage.evaluate(phase, phase_tasks, link.policy, version)
+        link.release_samplers()
+
+    await with_children(launch, link, stage.writer.folder, work())
+
+
+async def run_evaluation(stage: Stage, evaluation: Evaluation) -> None:
+    project = stage.project
+    tasks = project.config.tasks.load(cast(Split, evaluation.split), project.folder, project.config.evaluation.limit)
+    if evaluation.endpoint is None:
+        await evaluate_weights(
+            stage, Path(evaluation.checkpoint) if evaluation.checkpoint else None, 0, {"eval": tasks}
+        )
+        return
+    async with endpoint_policy(evaluation.endpoint, evaluation.endpoint_model or project.config.model) as policy:
+        if evaluation.endpoint_model is None:
+            await policy.adopt_only_model()
+        stage.writer.event("notice", f"Sampling {policy.model} at {evaluation.endpoint}.")
+        stage.status.state = "running"
+        await stage.evaluate("eval", tasks, policy, None)

@@ -1,0 +1,144 @@
+"""The supervisor's life: set up, run the stages, keep the heartbeat, and record how it ended."""
+
+import asyncio
+import contextlib
+import hashlib
+import importlib.metadata
+import signal
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from rewards import Reward, RewardError
+from workbench.agents.kind import Site
+from workbench.config.project import Project
+from workbench.errors import WorkbenchError
+from workbench.gateway.server import Gateway
+from workbench.health.installation import package_versions
+from workbench.runs import layout
+from workbench.runs.files import LocalFiles
+from workbench.runs.folder import RunFolder
+from workbench.runs.liveness import identify
+from workbench.runs.records import Diagnosis, State
+from workbench.runs.writer import RunWriter
+from workbench.supervisor.control import project_of
+from workbench.supervisor.evaluation import run_evaluation
+from workbench.supervisor.failure import RunFailedError, RunStoppedError
+from workbench.supervisor.rollouts import Rollouts
+from workbench.supervisor.stage import Stage
+from workbench.supervisor.training import TrainingRun
+from workbench.supervisor.watchdog import Watchdog
+from workbench.supervisor.workspaces import Workspaces
+
+_HEARTBEAT_SECONDS = 1.0
+_MOST_LIVE = 8
+
+
+def _task_hashes(project: Project) -> dict[str, str]:
+    hashes = {}
+    for split in ("train", "validation", "test"):
+        if (name := getattr(project.config.tasks, split)) and project.path(name).is_file():
+            with project.path(name).open("rb") as file:
+                hashes[split] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes
+
+
+class Supervisor:
+    def __init__(self, folder: Path) -> None:
+        self._run = RunFolder(LocalFiles(folder))
+        self._status = self._run.status()
+        self._status.supervisor = identify()
+        self._writer = RunWriter(folder, self._status.attempt)
+        self._rollouts: Rollouts | None = None
+        self._training: TrainingRun | None = None
+
+    def _announce(self, project: Project, reward: Reward) -> None:
+        versions = {"lightning-workbench": importlib.metadata.version("lightning-workbench")}
+        evaluation = self._run.info.evaluation
+        if evaluation is None or evaluation.endpoint is None:
+            versions |= package_versions(project.training_python)
+        self._writer.event(
+            "started",
+            "Started." if self._writer.attempt == 1 else "Resumed.",
+            versions=versions,
+            reward_version=reward.version,
+            task_hashes=_task_hashes(project),
+        )
+
+    async def _stages(self) -> None:
+        project, folder = project_of(self._run), self._writer.folder
+        config = project.config
+        async with contextlib.AsyncExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True)))
+            python = project.agent_python if config.agent.python else None
+            reward = await stack.enter_async_context(Reward(config.reward, project.folder, python=python))
+            self._announce(project, reward)
+            for name, note in (await reward.check()).items():
+                self._writer.event("notice", f"{name}: {note}")
+            runner = await stack.enter_async_context(
+                config.agent.runner(Site(project.folder, project.agent_python, scratch))
+            )
+            gateway = await stack.enter_async_context(Gateway().serving())
+            workspaces = Workspaces(folder, scratch, config.agent.keep_workspaces)
+            self._rollouts = Rollouts(config, gateway, runner, reward, workspaces, self._status)
+            watchdog = Watchdog(config.training.tasks_per_step * config.training.samples_per_task)
+            stage = Stage(project, self._run, self._writer, self._status, self._rollouts, watchdog)
+            if evaluation := self._run.info.evaluation:
+                await run_evaluation(stage, evaluation)
+            else:
+                self._training = TrainingRun(stage)
+                await self._training.run()
+
+    def _must_stop_now(self) -> bool:
+        request = self._run.files.read(layout.STOP_REQUEST).strip()
+        if not request:
+            return False
+        self._status.state = "stopping"
+        if request == b"now" or self._training is None:
+            return True
+        # A trainer that has saved and been told to stop is left to end by itself.
+        return not self._training.has_unsaved_work and self._status.activity != "stopping"
+
+    async def _attend(self, stages: asyncio.Task[None]) -> None:
+        beaten = 0.0
+        while not stages.done():
+            if self._must_stop_now() and not stages.cancelling():
+                stages.cancel()
+            if time.monotonic() - beaten >= _HEARTBEAT_SECONDS:
+                beaten = time.monotonic()
+                self._status.live = self._rollouts.live(_MOST_LIVE) if self._rollouts else []
+                # A full disk fails the run where it would lose a record, and a heartbeat is none.
+                with contextlib.suppress(OSError):
+                    self._writer.status(self._status)
+            await asyncio.wait([stages], timeout=0.2)
+
+    def _outcome(self, stages: asyncio.Task[None]) -> tuple[State, Diagnosis | None]:
+        try:
+            stages.result()
+        except (asyncio.CancelledError, RunStoppedError):
+            return "stopped", None
+        except RunFailedError as failure:
+            return "failed", failure.diagnosis
+        except (WorkbenchError, RewardError) as error:
+            return "failed", Diagnosis(message=str(error), fix="Mend that, then resume.")
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                traceback.print_exception(error)
+            message = f"The supervisor failed: {type(error).__name__}: {error}"
+            return "failed", Diagnosis(
+                message=message, fix="Mend the cause, then resume.", log=layout.log("supervisor")
+            )
+        return "finished", None
+
+    async def supervise(self) -> None:
+        stages = asyncio.create_task(self._stages())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, lambda: stages.cancelling() or stages.cancel())
+        await self._attend(stages)
+        status = self._status
+        status.state, status.diagnosis = self._outcome(stages)
+        status.live, status.activity, status.phase, status.eta_seconds = [], "", None, None
+        (self._writer.folder / layout.STOP_REQUEST).unlink(missing_ok=True)
+        self._writer.event("ended", status.diagnosis.message if status.diagnosis else f"{status.state.capitalize()}.")
+        self._writer.status(status)

@@ -1,0 +1,148 @@
+"""One training step: episodes, advantages, the trainer's update and its metrics."""
+
+import time
+from collections import defaultdict
+from typing import Any
+
+from workbench.analysis.advantages import advantages
+from workbench.runs.writer import BatchWriter
+from workbench.supervisor.link import Link
+from workbench.supervisor.rollouts import Group, Order
+from workbench.supervisor.schedule import Schedule
+from workbench.supervisor.stage import Stage
+from workbench.training.algorithms import Algorithm
+from workbench.training.packing import Trainee, pack
+from workbench.training.plan import Plan
+
+_TRAINER_METRICS = {
+    "loss": "loss",
+    "grad_norm": "grad_norm",
+    "learning_rate": "learning_rate",
+    "kl": "kl",
+    "entropy/mean": "entropy",
+    "clip_ratio/region_mean": "clipped",
+    "cispo_clip_ratio": "clipped",
+}
+
+
+class Step:
+    def __init__(self, stage: Stage, link: Link, plan: Plan, writer: BatchWriter) -> None:
+        self._stage = stage
+        self._link = link
+        self._plan = plan
+        self._writer = writer
+        self._training = stage.project.config.training
+        self._algorithm = Algorithm.of(self._training)
+        self._number = writer.batch.step
+        self._unrecorded: list[Group] = []
+        self._kept: list[Group] = []
+        self._metrics: dict[str, float | None] = {}
+
+    def _collect(self, group: Group) -> None:
+        self._unrecorded.append(group)
+        self._stage.watchdog.see(group)
+
+    async def roll_out(self, schedule: Schedule) -> None:
+        training, groups, resamples = self._training, self._unrecorded, self._algorithm.resamples
+        started = time.monotonic()
+        order = Order(
+            self._writer.batch, self._link.policy, self._number - 1, training.samples_per_task, training.temperature
+        )
+        await self._stage.rollouts.run(order, schedule.tasks(self._number), self._collect)
+        for draw in range(resamples or 0):
+            if sum(group.has_spread for group in groups) < training.tasks_per_step:
+                tasks = schedule.replacements(self._number, draw)
+                await self._stage.rollouts.run(order, tasks, self._collect, first=len(groups) + 1)
+        self._stage.watchdog.batch_ended()
+        self._link.release_samplers()
+        groups.sort(key=lambda group: group.number)
+        for group in groups:
+            if resamples is None or (group.has_spread and len(self._kept) < training.tasks_per_step):
+                self._kept.append(group)
+                continue
+            why = "the step had enough groups" if group.has_spread else "its rewards have no spread"
+            for episode in group.episodes:
+                episode.untrained = f"Dynamic sampling dropped the group: {why}."
+        if resamples is not None:
+            self._metrics["dropped_groups"] = len(groups) - len(self._kept)
+        self._metrics["time/rollout"] = time.monotonic() - started
+
+    def _set_advantages(self) -> None:
+        beta = self._algorithm.beta
+        rewards = [
+            [
+                None if episode.reward is None else episode.reward - beta * (episode.kl or 0)
+                for episode in group.episodes
+            ]
+            for group in self._kept
+        ]
+        for group, values in zip(self._kept, advantages(rewards, self._algorithm.estimator), strict=True):
+            for episode, value in zip(group.episodes, values, strict=True):
+                episode.advantage = value
+
+    def _trainees(self) -> list[Trainee]:
+        trainees = []
+        for group in self._kept:
+            for episode, sequences in zip(group.episodes, group.sequences, strict=True):
+                if episode.reward is None:
+                    episode.untrained = "It is unscored."
+                elif self._algorithm.drops_truncated and any(turn.finish == "length" for turn in episode.turns):
+                    episode.untrained = "A reply was cut off, and overlong_filter is on."
+                else:
+                    idle = episode.advantage == 0 and not self._algorithm.beta
+                    trainees.append(Trainee(episode.id, sequences, adds_nothing=idle))
+                    episode.untrained = "Its advantage is 0, so its gradient is too." if idle else None
+                    for turn in episode.turns:
+                        turn.trained = not idle
+        return trainees
+
+    async def _from_each_copy(self, name: str) -> list[Any]:
+        return [await self._link.get(self._number, f"{name}/{rank}") for rank in range(self._plan.copies)]
+
+    async def update(self) -> None:
+        """Hands the rows to the trainer, and returns when it has changed the weights."""
+        self._stage.status.activity = "updating"
+        started = time.monotonic()
+        self._set_advantages()
+        trainees = self._trainees()
+        dealt = pack(
+            trainees,
+            loss=self._algorithm.loss,
+            updates=self._training.updates_per_step,
+            ranks=self._plan.copies,
+            micro_batch=self._plan.micro_batch,
+        )
+        for rank, updates in enumerate(dealt):
+            self._link.put(self._number, f"updates/{rank}", updates)
+        episodes = [episode for group in self._kept for episode in group.episodes if episode.reward is not None]
+        if self._algorithm.kl_in_reward:
+            divergences: dict[str, float] = defaultdict(float)
+            for rows in await self._from_each_copy("kl"):
+                for name, divergence in rows:
+                    divergences[name] += divergence or 0.0
+            for episode in episodes:
+                episode.kl = divergences.get(episode.id)
+            self._set_advantages()
+            self._metrics["kl"] = sum(divergences.values()) / max(1, sum(trainee.tokens for trainee in trainees))
+        self._link.put(self._number, "advantages", {episode.id: episode.advantage for episode in episodes})
+        self.record()
+        reports = await self._from_each_copy("updated")
+        if trainees:
+            gaps = [report["gap"] for report in reports]
+            self._metrics["mismatch"] = None if None in gaps else sum(gaps) / sum(each["tokens"] for each in reports)
+        if peaks := [report["peak"] for report in reports if report["peak"]]:
+            self._metrics["gpu_peak_gib"] = max(peaks) / (1 << 30)
+        self._metrics["trained_tokens"] = sum(trainee.tokens for trainee in trainees if not trainee.adds_nothing)
+        self._metrics["time/update"] = time.monotonic() - started
+
+    def record(self) -> None:
+        """Writes the groups that have not been written, also those of a step that is cut short."""
+        for group in sorted(self._unrecorded, key=lambda group: group.number):
+            self._writer.add_group(group.episodes, group.sequences)
+        self._unrecorded.clear()
+
+    async def close(self) -> None:
+        logged = await self._link.get(self._number, "metrics")
+        # Without any real sequence the trainer ran on a stand-in, whose entropy and KL say nothing.
+        names = _TRAINER_METRICS if "mismatch" in self._metrics else ("loss", "grad_norm", "learning_rate")
+        self._writer.close({_TRAINER_METRICS[name]: logged[name] for name in names if name in logged} | self._metrics)

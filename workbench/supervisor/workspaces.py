@@ -1,0 +1,42 @@
+"""Each episode's working folder.
+
+It lies outside the run folder while the agent works, because that folder holds the references.
+"""
+
+import contextlib
+import shutil
+import tempfile
+from collections import deque
+from pathlib import Path
+
+from workbench.runs import layout
+
+
+class Workspaces:
+    def __init__(self, run: Path, scratch: Path, keep: int) -> None:
+        self._run = run
+        self._scratch = scratch
+        self._keep = keep
+        self._kept = deque(sorted(run.glob(f"{layout.WORKSPACES}/*/*"), key=lambda path: path.lstat().st_mtime))
+
+    def create(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="episode-", dir=self._scratch))
+
+    def discard_if_empty(self, workspace: Path) -> bool:
+        with contextlib.suppress(OSError):
+            workspace.rmdir()
+        return workspace.is_symlink() or not workspace.is_dir()
+
+    def retire(self, workspace: Path, batch: str, episode: str) -> str | None:
+        """Moves a workspace into the run folder, and returns its place there."""
+        name = f"{layout.WORKSPACES}/{batch}/{episode}"
+        if self._keep:
+            (self._run / name).parent.mkdir(parents=True, exist_ok=True)
+            # What cannot be copied, such as a socket, is left out.
+            with contextlib.suppress(shutil.Error, PermissionError):
+                shutil.move(workspace, self._run / name)
+            self._kept.append(self._run / name)
+        shutil.rmtree(workspace, ignore_errors=True)
+        while len(self._kept) > self._keep:
+            shutil.rmtree(self._kept.popleft(), ignore_errors=True)
+        return name if self._keep else None

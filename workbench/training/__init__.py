@@ -1,0 +1,1 @@
+"""From a config to the commands that train, and from episodes to the rows that they train on."""

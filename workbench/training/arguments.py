@@ -1,0 +1,230 @@
+"""ms-swift's arguments for a plan."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from workbench.config.project import Project
+from workbench.config.schema import Training
+from workbench.errors import InputError
+from workbench.training.algorithms import Algorithm
+from workbench.training.memory import weight_sync_batches
+from workbench.training.plan import Plan
+from workbench.training.shape import Shape, uses_hugging_face
+
+Arguments = dict[str, Any]
+
+PLUGIN = Path(__file__).with_name("plugin") / "entry.py"
+_COLLECTIVE_TIMEOUT_SECONDS = 3600
+
+# What the supervisor has to know or to do itself, and what to set instead.
+_OWNED = {
+    "model": ["model"],
+    "tasks": ["dataset", "val_dataset", "split_dataset_ratio", "eval_strategy"],
+    "reward": ["reward_funcs", "reward_weights", "reward_model"],
+    "agent": ["multi_turn_scheduler", "max_turns", "gym_env", "use_gym_env", "stop_words"],
+    "`run --output`": ["output_dir", "add_version"],
+    "`resume`": ["resume_from_checkpoint"],
+    "the environment variable HF_TOKEN": ["hub_token"],
+    "hardware.sampler": ["use_vllm", "vllm_mode"],
+    "hardware.sampler_parallel": ["vllm_tensor_parallel_size"],
+    "hardware.tensor_parallel": ["tensor_model_parallel_size"],
+    "hardware.pipeline_parallel": ["pipeline_model_parallel_size"],
+    "hardware.context_parallel": ["context_parallel_size", "sequence_parallel_size"],
+    "training.steps": ["max_steps", "train_iters", "num_train_epochs"],
+    "training.samples_per_task": ["num_generations"],
+    "training.tasks_per_step": ["generation_batch_size", "global_batch_size", "gradient_accumulation_steps"],
+    "training.micro_batch": ["per_device_train_batch_size", "micro_batch_size"],
+    "training.updates_per_step": ["steps_per_generation", "num_iterations", "async_generate"],
+    "training.max_tokens": ["max_completion_length"],
+    "training.context": ["max_length", "vllm_max_model_len"],
+    "training.temperature": ["temperature"],
+    "training.top_p": ["top_p", "top_k", "min_p", "repetition_penalty"],
+    "training.tuner": ["tuner_type"],
+    "training.save_every": ["save_steps", "save_strategy", "save_only_model", "no_save_optim", "async_save"],
+    "training.keep_checkpoints": ["save_total_limit"],
+}
+# What decides how a prompt is rendered or a model is loaded, and so applies to every process that samples.
+_FOR_SAMPLERS = (
+    *("model_type", "model_revision", "torch_dtype", "attn_impl", "rope_scaling", "use_hf", "external_plugins"),
+    *("template", "template_backend", "agent_template", "system", "enable_thinking", "preserve_thinking"),
+    *("add_non_thinking_prefix", "response_prefix", "vllm_enforce_eager", "vllm_gpu_memory_utilization"),
+    *("vllm_enable_prefix_caching", "vllm_max_num_seqs", "vllm_engine_kwargs", "vllm_enable_lora"),
+)
+
+
+def as_argv(arguments: Arguments) -> list[str]:
+    argv = []
+    for name, value in arguments.items():
+        if value is not None:
+            items = value if isinstance(value, list) else [value]
+            argv += [f"--{name}", *(json.dumps(item) if isinstance(item, bool | dict) else str(item) for item in items)]
+    return argv
+
+
+def _with_users(arguments: Arguments, project: Project, only: tuple[str, ...] | None = None) -> Arguments:
+    own = dict(project.config.training.swift_args)
+    for instead, names in _OWNED.items():
+        for name in own.keys() & names:
+            raise InputError(f"training.swift_args.{name}: the workbench sets this itself. Use {instead}.")
+    if plugins := own.get("external_plugins"):
+        paths = plugins if isinstance(plugins, list) else [plugins]
+        own["external_plugins"] = [*(str(project.path(str(path))) for path in paths), str(PLUGIN)]
+    return arguments | {name: value for name, value in own.items() if only is None or name in only}
+
+
+def _model(project: Project, plan: Plan) -> Arguments:
+    return {
+        "model": project.model,
+        "use_hf": uses_hugging_face(),
+        "external_plugins": str(PLUGIN),
+        "torch_dtype": "float32" if plan.preset == "cpu" else None,
+        "max_length": plan.context,
+        "seed": project.config.training.seed,
+    }
+
+
+def _vllm(plan: Plan) -> Arguments:
+    return {
+        "vllm_tensor_parallel_size": plan.sampler_parallel,
+        "vllm_gpu_memory_utilization": plan.vllm_share,
+        "vllm_max_model_len": plan.context,
+        "vllm_enable_prefix_caching": True,
+        # ms-swift's default is a step's episodes, which would throttle evaluations.
+        "vllm_max_num_seqs": 128,
+        # CUDA graphs cost memory that small cards do not have.
+        "vllm_enforce_eager": plan.preset in ("cpu", "two-gpu-shared"),
+    }
+
+
+def _sampling(plan: Plan, ports: list[int]) -> Arguments:
+    if plan.sampler == "transformers":
+        return {"use_vllm": False}
+    if plan.sampler == "server":
+        return {
+            "use_vllm": True,
+            "vllm_mode": "server",
+            "vllm_server_host": "127.0.0.1",
+            "vllm_server_port": ports[0],
+            "vllm_server_group_port": ports[1],
+        }
+    turns = {} if plan.preset == "cpu" else {"sleep_level": 1, "offload_model": True, "offload_optimizer": True}
+    return {"use_vllm": True, "vllm_mode": "colocate"} | _vllm(plan) | turns
+
+
+def _learning_rate(training: Training) -> float:
+    return training.learning_rate or (1e-5 if training.tuner == "lora" else 1e-6)
+
+
+def _transformers_backend(training: Training, plan: Plan, shape: Shape | None, resume: Path | None) -> Arguments:
+    updates = training.updates_per_step
+    passes = training.tasks_per_step * training.samples_per_task // (plan.ranks * plan.micro_batch)
+    on_cpu = plan.preset == "cpu"
+    return {
+        "max_steps": training.steps * updates,
+        "per_device_train_batch_size": plan.micro_batch,
+        "gradient_accumulation_steps": passes // updates,
+        "steps_per_generation": passes,
+        "learning_rate": _learning_rate(training),
+        "lr_scheduler_type": "constant",
+        "gradient_checkpointing": not on_cpu or plan.context > 1024,
+        "deepspeed": plan.deepspeed,
+        "move_model_batches": None if plan.sampler == "transformers" or on_cpu else weight_sync_batches(shape),
+        "use_cpu": on_cpu or None,
+        "bf16": False if on_cpu else None,
+        "fp16": False if on_cpu else None,
+        "ddp_backend": "gloo" if on_cpu and (plan.ranks > 1 or plan.sampler != "transformers") else None,
+        "report_to": "none",
+        "disable_tqdm": True,
+        "resume_from_checkpoint": resume,
+    }
+
+
+def _megatron_backend(training: Training, plan: Plan, resume: Path | None) -> Arguments:
+    updates = training.updates_per_step
+    return {
+        "train_iters": training.steps * updates,
+        "micro_batch_size": plan.micro_batch,
+        "global_batch_size": training.tasks_per_step * training.samples_per_task // updates,
+        "steps_per_generation": updates,
+        "lr": _learning_rate(training),
+        "lr_decay_style": "constant",
+        "tensor_model_parallel_size": plan.tensor_parallel,
+        "pipeline_model_parallel_size": plan.pipeline_parallel,
+        "context_parallel_size": plan.context_parallel,
+        "expert_model_parallel_size": plan.expert_parallel,
+        "sequence_parallel": plan.tensor_parallel > 1,
+        "recompute_granularity": "full",
+        "recompute_method": "uniform",
+        "recompute_num_layers": 1,
+        "attention_backend": "auto",
+        "eval_iters": 0,
+        "merge_lora": False,
+        "finetune": resume is None,
+        "mcore_adapter" if training.tuner == "lora" else "mcore_model": resume,
+    }
+
+
+def trainer_arguments(
+    project: Project, plan: Plan, shape: Shape | None, *, output: Path, ports: list[int], resume: Path | None
+) -> Arguments:
+    training = project.config.training
+    adapter = {"lora_rank": training.lora_rank, "lora_alpha": 2 * training.lora_rank, "lora_dropout": 0.0}
+    arguments = {
+        "rlhf_type": "grpo",
+        **_model(project, plan),
+        "check_model": False,
+        # ms-swift counts its way through a dataset, but the supervisor chooses the tasks.
+        "dataset": f"{PLUGIN.with_name('placeholder.jsonl')}#{training.tasks_per_step}",
+        "dataloader_num_workers": 0,
+        "output_dir": output,
+        "add_version": False,
+        "tuner_type": training.tuner,
+        **(adapter if training.tuner == "lora" else {}),
+        **Algorithm.of(training).arguments,
+        "num_generations": training.samples_per_task,
+        "max_completion_length": training.max_tokens,
+        "temperature": training.temperature,
+        "top_p": training.top_p,
+        "weight_decay": 0.0,
+        "save_steps": training.save_every * training.updates_per_step,
+        "logging_steps": training.updates_per_step,
+        "log_entropy": True,
+        "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS,
+        **_sampling(plan, ports),
+    }
+    if plan.preset == "megatron":
+        return _with_users(arguments | _megatron_backend(training, plan, resume), project)
+    return _with_users(arguments | _transformers_backend(training, plan, shape, resume), project)
+
+
+def server_arguments(project: Project, plan: Plan, port: int) -> Arguments:
+    arguments = {
+        **_model(project, plan),
+        **_vllm(plan),
+        "vllm_data_parallel_size": plan.samplers,
+        "vllm_max_lora_rank": vllm_lora_rank(project.config.training.lora_rank),
+        "vllm_use_async_engine": False,
+        "host": "127.0.0.1",
+        "port": port,
+    }
+    return _with_users(arguments, project, _FOR_SAMPLERS)
+
+
+def vllm_lora_rank(rank: int) -> int:
+    """vLLM takes only certain limits."""
+    return next((limit for limit in (8, 16, 32, 64, 128, 256, 320) if limit >= rank), 512)
+
+
+def sampler_arguments(project: Project, plan: Plan, checkpoint: Path | None) -> Arguments:
+    arguments = _model(project, plan) | {"load_args": False}
+    if plan.sampler == "transformers":
+        arguments |= {"infer_backend": "transformers", "device_map": "cpu" if plan.preset == "cpu" else None}
+    else:
+        arguments |= {"infer_backend": "vllm", "vllm_use_async_engine": False} | _vllm(plan)
+    if checkpoint and (adapter := checkpoint / "adapter_config.json").is_file():
+        rank = json.loads(adapter.read_bytes())["r"]
+        arguments |= {"adapters": checkpoint, "vllm_max_lora_rank": vllm_lora_rank(rank)}
+    elif checkpoint:
+        arguments["model"] = checkpoint
+    return _with_users(arguments, project, tuple(name for name in _FOR_SAMPLERS if name != "vllm_enable_lora"))

@@ -1,0 +1,62 @@
+"""The GPUs that this process may use."""
+
+import os
+from dataclasses import dataclass
+
+import pynvml
+
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Card:
+    device: str
+    """How CUDA_VISIBLE_DEVICES names it."""
+    name: str = ""
+    total: int | None = None
+    free: int | None = None
+    """Both in bytes. None for a card that is only supposed, in a dry run."""
+
+
+def visible_names() -> list[str] | None:
+    """The entries of CUDA_VISIBLE_DEVICES up to the first invalid one, as CUDA reads it. None when it is not set."""
+    if (setting := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return None
+    names = []
+    for name in map(str.strip, setting.split(",")):
+        if not (name.isdecimal() or name.startswith(("GPU-", "MIG-"))):
+            break
+        names.append(name)
+    return names
+
+
+def _card(device: str, uuids: list[str]) -> Card:
+    if device.isdecimal():
+        handle = pynvml.nvmlDeviceGetHandleByIndex(int(device))
+    else:
+        handle = pynvml.nvmlDeviceGetHandleByUUID(next((uuid for uuid in uuids if uuid.startswith(device)), device))
+    try:
+        memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+    except pynvml.NVMLError:  # Cards that share the host's memory do not report any.
+        return Card(device, pynvml.nvmlDeviceGetName(handle))
+    return Card(device, pynvml.nvmlDeviceGetName(handle), memory.total, memory.free)
+
+
+def detect_cards() -> list[Card]:
+    """Numbered in the order of the PCI bus, as nvidia-smi numbers them. Empty where there is no driver."""
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return []
+    cards = []
+    try:
+        count = pynvml.nvmlDeviceGetCount()
+        uuids = [pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index)) for index in range(count)]
+        names = visible_names()
+        for device in map(str, range(count)) if names is None else names:
+            cards.append(_card(device, uuids))
+    except pynvml.NVMLError:
+        pass  # CUDA too sees only the devices before the first name that matches none.
+    finally:
+        pynvml.nvmlShutdown()
+    return cards

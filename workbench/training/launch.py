@@ -1,0 +1,103 @@
+"""The commands that start a trainer, a rollout server or a sampler."""
+
+import contextlib
+import os
+import socket
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from workbench.config.project import Project
+from workbench.config.schema import Config
+from workbench.health.installation import install_command, package_versions
+from workbench.processes.kept import Command
+from workbench.runs import layout
+from workbench.training.arguments import PLUGIN, as_argv, sampler_arguments, server_arguments, trainer_arguments
+from workbench.training.cards import Card, detect_cards
+from workbench.training.plan import Plan
+from workbench.training.planner import make_plan, make_sampling_plan
+from workbench.training.shape import Shape, read_shape, uses_hugging_face
+
+
+@dataclass(frozen=True)
+class Launch:
+    plan: Plan
+    commands: list[Command]
+    """In the order in which they start."""
+    health_url: str | None = None
+    """Answers once the first command is ready for the second."""
+
+
+def _free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def _environment(role: str, plan: Plan, cards: list[Card]) -> dict[str, str]:
+    environment = {
+        "WORKBENCH_ROLE": role,
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "CUDA_VISIBLE_DEVICES": ",".join(card.device for card in cards),
+        "USE_HF": str(int(uses_hugging_face())),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "VLLM_NO_USAGE_STATS": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        "PYTHONUNBUFFERED": "1",
+        # Without it `python -m` puts the working folder on the path. Older Pythons ignore it, where -P would fail.
+        "PYTHONSAFEPATH": "1",
+    }
+    if plan.sampler == "server":
+        environment["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
+    if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)
+        environment["OMP_NUM_THREADS"] = str(max(1, cores // plan.ranks))
+    return environment
+
+
+def training_commands(
+    project: Project, plan: Plan, shape: Shape | None, folder: Path, resume: Path | None = None
+) -> Launch:
+    python = project.training_python
+    master_port, *ports = _free_ports(3)
+    megatron = plan.preset == "megatron"
+    start = [python, "-m", "swift.cli._megatron.rlhf" if megatron else "swift.cli.rlhf"]
+    if plan.ranks > 1 or plan.sampler != "transformers" or plan.deepspeed:
+        rendezvous = {"nproc_per_node": plan.ranks, "master_addr": "127.0.0.1", "master_port": master_port}
+        start[1:1] = ["-m", "torch.distributed.run", *as_argv(rendezvous)]
+    arguments = trainer_arguments(project, plan, shape, output=folder / layout.CHECKPOINTS, ports=ports, resume=resume)
+    environment = _environment("megatron" if megatron else "trainer", plan, plan.training_cards)
+    trainer = Command("trainer", start + as_argv(arguments), environment)
+    if plan.sampler != "server":
+        return Launch(plan, [trainer])
+    argv = [python, "-m", "swift.cli.rollout", *as_argv(server_arguments(project, plan, ports[0]))]
+    server = Command("rollout-server", argv, _environment("server", plan, plan.server_cards))
+    return Launch(plan, [server, trainer], f"http://127.0.0.1:{ports[0]}/health/")
+
+
+def _as_installed(project: Project) -> Config:
+    """With everything left on `auto`, a missing vLLM costs speed rather than the run."""
+    config, hardware = project.config, project.config.hardware
+    if (hardware.preset, hardware.sampler) != ("auto", "auto") or "vllm" in package_versions(project.training_python):
+        return config
+    return config.model_copy(update={"hardware": hardware.model_copy(update={"sampler": "transformers"})})
+
+
+def training_launch(project: Project, folder: Path, resume: Path | None = None, *, dry_run: bool = False) -> Launch:
+    shape, config = read_shape(project.model), _as_installed(project)
+    plan = make_plan(config, shape, detect_cards(), dry_run=dry_run)
+    if config is not project.config and plan.preset != "cpu":
+        command = install_command(project.training_python, "gpu")
+        plan = replace(plan, reasons=(*plan.reasons, f"Sampling with Transformers. vLLM is much faster: {command}"))
+    return training_commands(project, plan, shape, folder, resume)
+
+
+def sampling_launch(project: Project, checkpoint: Path | None) -> Launch:
+    whole = checkpoint is not None and (checkpoint / "config.json").is_file()
+    shape = read_shape(str(checkpoint) if whole else project.model)
+    plan = make_sampling_plan(_as_installed(project), shape, detect_cards())
+    argv = [project.training_python, str(PLUGIN), *as_argv(sampler_arguments(project, plan, checkpoint))]
+    command = Command("sampler", argv, _environment("sampler", replace(plan, ranks=1), plan.training_cards))
+    return Launch(plan, [command])

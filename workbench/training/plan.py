@@ -1,0 +1,49 @@
+"""A plan: how a run is laid out on its hardware."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from workbench.config.schema import Preset
+from workbench.training.cards import GIB, Card
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The estimated peak on one GPU in each phase, in bytes."""
+
+    sampling: int
+    syncing: int
+    training: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{phase} {size / GIB:.1f} GiB" for phase, size in vars(self).items())
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: Preset
+    context: int
+    sampler: Literal["transformers", "colocated", "server"]
+    ranks: int = 1
+    training_cards: list[Card] = field(default_factory=list)
+    server_cards: list[Card] = field(default_factory=list)
+    sampler_parallel: int = 1
+    tensor_parallel: int = 1
+    pipeline_parallel: int = 1
+    context_parallel: int = 1
+    expert_parallel: int = 1
+    deepspeed: Literal["zero2", "zero3"] | None = None
+    micro_batch: int = 1
+    vllm_share: float = 0.5
+    memory: Memory | None = None
+    reasons: tuple[str, ...] = ()
+    """Why the planner chose as it did, for the user."""
+
+    @property
+    def copies(self) -> int:
+        """The data-parallel size: how many parts of a step are trained side by side."""
+        return self.ranks // (self.tensor_parallel * self.pipeline_parallel * self.context_parallel)
+
+    @property
+    def samplers(self) -> int:
+        return (len(self.server_cards) if self.sampler == "server" else self.ranks) // self.sampler_parallel

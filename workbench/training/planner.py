@@ -1,0 +1,267 @@
+"""Turns a config's intent into a legal plan, or says what would make one possible."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Literal
+
+from workbench.config.schema import Config, Hardware, Preset, Training
+from workbench.errors import InputError
+from workbench.training.cards import GIB, Card, visible_names
+from workbench.training.layouts import ImpossibleError, check_batch, check_layout, divisors
+from workbench.training.memory import PROCESS_OVERHEAD, estimate, vllm_minimum
+from workbench.training.plan import Plan
+from workbench.training.shape import Shape
+
+_FEWEST_GPUS = {"one-gpu": 1, "two-gpu-shared": 2, "multi-gpu": 2, "rollout-server": 2, "megatron": 1}
+_MOST_MICRO_BATCH = 8
+_CPU_MICRO_BATCH = 4
+
+
+def _choose_cards(hardware: Hardware, preset: Preset, visible: list[Card]) -> list[Card]:
+    wanted = hardware.gpus
+    if isinstance(wanted, list):
+        if max(wanted) >= len(visible):
+            raise InputError(
+                f"hardware.gpus: there is no GPU {max(wanted)}. Those visible are 0 to {len(visible) - 1}."
+            )
+        return [visible[index] for index in wanted]
+    count = wanted or (_FEWEST_GPUS[preset] if preset in ("one-gpu", "two-gpu-shared") else len(visible))
+    if wanted and count > len(visible):
+        raise InputError(f"hardware.gpus: {count} are asked for, but {len(visible)} are visible. Ask for no more.")
+    emptiest = sorted(visible, key=lambda card: -((card.free or 0) // GIB))[:count]
+    return [card for card in visible if card in emptiest]
+
+
+def _supposed_cards(hardware: Hardware) -> list[Card]:
+    """What a dry run on a machine without GPUs plans for."""
+    parallel = (hardware.tensor_parallel or 1) * hardware.pipeline_parallel * hardware.context_parallel
+    fewest = max(
+        _FEWEST_GPUS[hardware.preset],
+        math.lcm(parallel, hardware.expert_parallel * hardware.pipeline_parallel),
+        (hardware.rollout_gpus or 0) + 1,
+        hardware.sampler_parallel or 1,
+    )
+    count = max(hardware.gpus) + 1 if isinstance(hardware.gpus, list) else hardware.gpus or fewest
+    size = 12 * GIB if hardware.preset == "two-gpu-shared" else None
+    return [Card(name, "supposed", size, size) for name in visible_names() or map(str, range(count))]
+
+
+def _automatic(hardware: Hardware, cards: list[Card]) -> tuple[Preset, str]:
+    """What `auto` picks, and why."""
+    if not cards:
+        return "cpu", "no GPU is visible"
+    if len(cards) == 1:
+        return "one-gpu", f"there is one GPU, {cards[0].name}"
+    if max(hardware.tensor_parallel or 1, hardware.pipeline_parallel, hardware.context_parallel) > 1:
+        return "megatron", "the config asks for model parallelism"
+    if hardware.expert_parallel > 1:
+        return "megatron", "the config asks for expert parallelism"
+    if hardware.rollout_gpus:
+        return "rollout-server", "the config sets GPUs aside for sampling"
+    if len(cards) == 2 and all((card.total or 0) <= 16 * GIB for card in cards):
+        return "two-gpu-shared", "there are two small GPUs, so both sample and both train"
+    return "multi-gpu", f"there are {len(cards)} GPUs, and sharing them keeps all busy in both phases"
+
+
+def _layouts(base: Plan, config: Config, cards: list[Card]) -> Iterator[Plan]:
+    """Every way to lay the preset out that the config leaves open, the least sharded first."""
+    hardware, training = config.hardware, config.training
+    if base.preset == "rollout-server":
+        serving = hardware.rollout_gpus or max(1, len(cards) // 4)
+        if serving >= len(cards):
+            raise ImpossibleError(f"hardware.rollout_gpus: {serving} of {len(cards)} leaves no GPU to train on.")
+        base, cards = replace(base, server_cards=cards[-serving:]), cards[:-serving]
+    base = replace(base, training_cards=cards, ranks=len(cards))
+    sampling = len(base.server_cards or cards)
+    splits = [1] if base.sampler == "transformers" else divisors(sampling)
+    shardings: list[Literal["zero2", "zero3"] | None]
+    if base.preset == "megatron" or hardware.deepspeed == "none":
+        shardings = [None]
+    elif hardware.deepspeed != "auto":
+        shardings = [hardware.deepspeed]
+    else:
+        # Small updates vanish in 16-bit weights, and DeepSpeed is what keeps a 32-bit copy of them.
+        shardings = ["zero2" if training.tuner == "full" else None]
+        shardings += ["zero3"] if len(cards) > 1 else []
+    tensors = [1]
+    if base.preset == "megatron":
+        tensors = [hardware.tensor_parallel] if hardware.tensor_parallel else divisors(len(cards))
+        base = replace(
+            base,
+            pipeline_parallel=hardware.pipeline_parallel,
+            context_parallel=hardware.context_parallel,
+            expert_parallel=hardware.expert_parallel,
+        )
+    asked = [hardware.sampler_parallel] if hardware.sampler_parallel else splits
+    for deepspeed, tensor, split in product(shardings, tensors, asked):
+        yield replace(base, deepspeed=deepspeed, tensor_parallel=tensor, sampler_parallel=split)
+
+
+def _room(cards: list[Card]) -> int | None:
+    return None if any(card.free is None for card in cards) else min(card.free or 0 for card in cards)
+
+
+def _percent(share: float) -> float:
+    return max(0.05, math.floor(share * 100) / 100)
+
+
+def _sized(plan: Plan, config: Config, shape: Shape | None) -> tuple[Plan, str | None]:
+    """The plan with the largest micro-batch that fits, and what it lacks if even the smallest does not."""
+    sizes = check_batch(plan, config.training)
+    sampling_cards = plan.server_cards or plan.training_cards
+    room, sampling_room = _room(plan.training_cards), _room(sampling_cards)
+    plan = replace(plan, micro_batch=sizes[0], vllm_share=0.85 if plan.sampler == "server" else 0.6)
+    if shape is None:
+        return plan, None
+    if room is None or sampling_room is None:
+        return replace(plan, memory=estimate(plan, shape, config.training)), None
+    for size in sizes[1:]:
+        larger = replace(plan, micro_batch=size)
+        if size <= _MOST_MICRO_BATCH and estimate(larger, shape, config.training).training <= 0.8 * room:
+            plan = larger
+    memory = estimate(plan, shape, config.training)
+    total = max(card.total or 0 for card in sampling_cards)
+    most = (sampling_room - PROCESS_OVERHEAD) / total
+    share = min(most, 0.92, max(plan.vllm_share, 1.25 * vllm_minimum(plan, shape) / total))
+    plan = replace(plan, memory=memory, vllm_share=_percent(share))
+    for phase, need, free in (
+        ("training", memory.training, room),
+        ("copying weights to the sampler", memory.syncing, room),
+        ("sampling", memory.sampling, sampling_room),
+    ):
+        if need > free:
+            return plan, f"{phase} needs about {need / GIB:.1f} GiB on each GPU, and {free / GIB:.1f} GiB are free"
+    return plan, None
+
+
+def _on_gpus(base: Plan, config: Config, shape: Shape | None, cards: list[Card]) -> tuple[Plan, str | None]:
+    fewest = _FEWEST_GPUS[base.preset]
+    exact = base.preset in ("one-gpu", "two-gpu-shared")
+    if len(cards) < fewest or (exact and len(cards) > fewest):
+        other = "one-gpu" if len(cards) == 1 else "multi-gpu"
+        amount = f"{'exactly' if exact else 'at least'} {fewest}"
+        raise ImpossibleError(f"hardware.preset: {base.preset} takes {amount} GPUs, not {len(cards)}. Use {other}.")
+    illegal: list[ImpossibleError] = []
+    too_large = []
+    for layout in _layouts(base, config, cards):
+        try:
+            check_layout(layout, shape)
+            plan, lack = _sized(layout, config, shape)
+        except ImpossibleError as error:
+            illegal.append(error)
+            continue
+        if lack is None:
+            return plan, None
+        too_large.append((plan, lack))
+    if not too_large:
+        raise illegal[0]
+    return too_large[-1]
+
+
+def _nearest(base: Plan, config: Config, shape: Shape | None, cards: list[Card]) -> str:
+    """The smallest change after which the estimate fits."""
+    training, hardware = config.training, config.hardware
+    halves = [base.context >> halvings for halvings in range(1, 6)]
+    contexts = [context for context in halves if context > training.max_tokens]
+    lora = [{"tuner": "lora"}] if training.tuner == "full" else []
+    changes: list[dict[str, object]] = [{"micro_batch": 1}] if (training.micro_batch or 1) > 1 else []
+    changes += [*lora, *({"context": context} for context in contexts)]
+    changes += [{"tuner": "lora", "context": context} for context in contexts if lora]
+
+    def fits(plan: Plan, changed: Config, using: list[Card]) -> bool:
+        try:
+            return _on_gpus(plan, changed, shape, using)[1] is None
+        except ImpossibleError:
+            return False
+
+    for change in changes:
+        changed = config.model_copy(update={"training": training.model_copy(update=change)})
+        if fits(replace(base, context=changed.training.context or base.context), changed, cards):
+            return "It would fit with " + " and ".join(f"training.{key}: {value}" for key, value in change.items())
+    if base.sampler == "colocated" and base.preset != "megatron":
+        plain = config.model_copy(update={"hardware": hardware.model_copy(update={"sampler_parallel": None})})
+        if fits(replace(base, sampler="transformers"), plain, cards):
+            return "It would fit with hardware.sampler: transformers, which is slower"
+    preset = "multi-gpu" if base.preset in ("one-gpu", "two-gpu-shared") else base.preset
+    for times in (2, 4, 8):
+        if fits(replace(base, preset=preset), config, cards * times):
+            return f"It would fit on {len(cards) * times} such GPUs with hardware.preset: {preset}"
+    return "Use a smaller model or larger GPUs"
+
+
+def _context(training: Training, shape: Shape | None) -> int:
+    limit = shape.context if shape and "rope_scaling" not in training.swift_args else None
+    if limit and training.context and training.context > limit:
+        raise InputError(f"training.context: the model's own limit is {limit}. Use that or less.")
+    context = training.context or 4096 + training.max_tokens
+    return min(context, limit or context)
+
+
+def make_sampling_plan(config: Config, shape: Shape | None, visible: list[Card]) -> Plan:
+    """One sampler that does not train, on the fewest GPUs that hold it."""
+    hardware, context = config.hardware, _context(config.training, shape)
+    if hardware.preset == "cpu" or not visible:
+        return Plan("cpu", context, "colocated" if hardware.sampler == "vllm" else "transformers", vllm_share=0.2)
+    cards = _choose_cards(hardware, hardware.preset, visible)
+    if hardware.sampler == "transformers":
+        return Plan("one-gpu", context, "transformers", training_cards=cards)
+    splits = [count for count in range(1, len(cards) + 1) if count == 1 or (shape and shape.heads % count == 0)]
+    for count in [hardware.sampler_parallel] if hardware.sampler_parallel else splits:
+        using = sorted(cards, key=lambda card: -(card.free or 0))[:count]
+        plan = Plan("one-gpu", context, "colocated", count, using, sampler_parallel=count, vllm_share=0.85)
+        if (room := _room(using)) is None:
+            break
+        most = (room - PROCESS_OVERHEAD) / max(card.total or room for card in using)
+        plan = replace(plan, vllm_share=_percent(min(0.85, most)))
+        if shape is None or vllm_minimum(plan, shape) + PROCESS_OVERHEAD <= room:
+            break
+    return plan
+
+
+def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_run: bool = False) -> Plan:
+    hardware, training = config.hardware, config.training
+    context = _context(training, shape)
+    preset, reasons = hardware.preset, []
+    if preset == "auto":
+        preset, why = _automatic(hardware, _choose_cards(hardware, preset, visible) if visible else [])
+        if preset == "cpu" and hardware.gpus:
+            raise InputError("hardware.gpus: no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
+        reasons.append(f"Preset {preset}, because {why}.")
+    if preset == "cpu":
+        sampler: Literal["colocated", "transformers"] = "colocated" if hardware.sampler == "vllm" else "transformers"
+        plan = Plan(preset, context, sampler, ranks=hardware.processes, reasons=tuple(reasons), vllm_share=0.2)
+        sizes = check_batch(plan, training)
+        return replace(plan, micro_batch=max(size for size in sizes if size <= max(sizes[0], _CPU_MICRO_BATCH)))
+    if not visible and not dry_run and not training.swift_args.get("use_cpu"):
+        raise InputError(
+            f"hardware.preset: {preset} needs a GPU, and none is visible. "
+            "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the preset cpu."
+        )
+    if hardware.sampler == "transformers" and preset in ("rollout-server", "megatron"):
+        raise InputError(f"hardware.sampler: {preset} samples only with vLLM. Remove the key, or use multi-gpu.")
+    cards = _choose_cards(hardware, preset, visible or _supposed_cards(hardware))
+    base = Plan(preset, context, "server" if preset == "rollout-server" else "colocated")
+    if hardware.sampler == "transformers":
+        base = replace(base, sampler="transformers")
+    plan, lack = _on_gpus(base, config, shape, cards)
+    if lack and hardware.preset == "auto" and preset == "multi-gpu" and base.sampler == "colocated":
+        apart = replace(base, preset="rollout-server", sampler="server")
+        halved = hardware.model_copy(update={"rollout_gpus": len(cards) // 2})
+        try:
+            other, other_lack = _on_gpus(apart, config.model_copy(update={"hardware": halved}), shape, cards)
+        except ImpossibleError:
+            other_lack = lack
+        if not other_lack:
+            plan, reasons, lack = other, [f"Preset rollout-server, because on shared GPUs {lack}."], None
+    if lack and hardware.check_memory:
+        raise ImpossibleError(
+            f"hardware: this does not fit: {lack}. {_nearest(base, config, shape, cards)}. "
+            "To try all the same, set hardware.check_memory: false."
+        )
+    if plan.memory:
+        reasons.append(f"Estimated peak on each GPU: {plan.memory}.")
+    else:
+        reasons.append("Memory was not estimated, because the model's config.json could not be read.")
+    return replace(plan, reasons=tuple(reasons))
