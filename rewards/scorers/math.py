@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rewards.context import Context
 
 LONGEST_ANSWER = 1000
-# Matching the members of two lists is quadratic, so long answers go to a worker.
+# Matching the members of two lists is quadratic, so long answers go to a worker, unless they are one number.
 LONGEST_INLINE_ANSWER = 200
 
 
@@ -59,7 +59,7 @@ class Math(Scorer):
         return Score(0.0, f"{shown} is not {shorten(references[0])}", shown)
 
     async def _equal(self, answer: str, reference: str, context: Context) -> bool:
-        if len(answer) <= LONGEST_INLINE_ANSWER:
+        if len(answer) <= LONGEST_INLINE_ANSWER or answer.replace(".", "", 1).isdecimal():
             try:
                 return Comparison(_defer, self.tolerance).equal(answer, reference)
             except _NeedsAlgebraError:
