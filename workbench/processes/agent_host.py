@@ -34,7 +34,10 @@ _KEEPER = runpy.run_path(str(Path(__file__).with_name("keeper.py")))
 _EPISODE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
 _NOT_PRELOADED = "WORKBENCH_NOT_PRELOADED"
 # These load on a client's first request rather than with their package, and take most of the time.
-_LAZY_PARTS = {"openai": ["openai.resources.chat", "httpcore", "httpcore2"], "anthropic": ["anthropic.resources"]}
+_LAZY_PARTS = {
+    "openai": ["openai.resources.chat.completions", "httpcore", "httpcore2"],
+    "anthropic": ["anthropic.resources"],
+}
 _MOST_OUTPUT = 32 << 10
 _MOST_RESPONSE = 16 << 20
 
@@ -166,7 +169,7 @@ def _serve(address: str, entry: list[str]) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     print(flush=True)
     print("ready", flush=True)
-    while 0 not in select.select([0, server], [], [])[0]:
+    while 0 not in select.select([0, server.fileno()], [], [])[0]:
         connection, _ = server.accept()
         if os.fork() == 0:
             try:

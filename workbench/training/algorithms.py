@@ -54,7 +54,7 @@ class Algorithm:
             key = f"training.swift_args.{name}"
             if name in _SUPPORTED and value not in _SUPPORTED[name]:
                 raise InputError(f'{key}: "{value}" is not supported. {suggest(str(value), _SUPPORTED[name])}')
-            if name in _NUMBERS and not isinstance(value, _NUMBERS[name]):  # type: ignore[arg-type]
+            if name in _NUMBERS and not isinstance(value, _NUMBERS[name]):
                 raise InputError(f"{key}: should be a number, not {value!r}.")
             if name in _SWITCHES and not isinstance(value, bool):
                 raise InputError(f"{key}: should be true or false, not {value!r}.")

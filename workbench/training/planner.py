@@ -165,9 +165,10 @@ def _nearest(base: Plan, config: Config, shape: Shape | None, cards: list[Card])
     training, hardware = config.training, config.hardware
     halves = [base.context >> halvings for halvings in range(1, 6)]
     contexts = [context for context in halves if context > training.max_tokens]
-    lora = [{"tuner": "lora"}] if training.tuner == "full" else []
+    lora: list[dict[str, object]] = [{"tuner": "lora"}] if training.tuner == "full" else []
     changes: list[dict[str, object]] = [{"micro_batch": 1}] if (training.micro_batch or 1) > 1 else []
-    changes += [*lora, *({"context": context} for context in contexts)]
+    changes += lora
+    changes += [{"context": context} for context in contexts]
     changes += [{"tuner": "lora", "context": context} for context in contexts if lora]
 
     def fits(plan: Plan, changed: Config, using: list[Card]) -> bool:

@@ -74,7 +74,9 @@ def identify(args: Any) -> None:
         written = _as_model_writes(tokenizer, *turns)
         family = MODEL_MAPPING.get(args.model_type)
         own = [name for name in (family.template, *family.candidate_templates) if name] if family else []
-        matching = (name for name in (*own, "chatml") if _as_swift_writes(TEMPLATE_MAPPING[name], tokenizer) == written)
+        # Many templates write the same as chatml. The family's own comes first, since it knows the tool format.
+        names = sorted([*own, "chatml"], key=lambda name: (not name.startswith(str(args.model_type)), name != "chatml"))
+        matching = (name for name in names if _as_swift_writes(TEMPLATE_MAPPING[name], tokenizer) == written)
         args.template = next(matching, None)
         if args.template is None and not tokenizer.chat_template:
             args.template = own[0] if own else "default"

@@ -45,5 +45,5 @@ def read_reply(text: str, *, thinking: bool, parser: Any, tools: list[Any]) -> d
     # Where a family has a tag, its parser still falls back to "Action:" lines, which are the agent's own business.
     calls = _tool_calls(parser, text, tools) if marked or mark is None else []
     if calls:
-        text = text.partition(mark)[0].rstrip("\n") if marked else ""
+        text = text.partition(mark)[0].rstrip("\n") if mark and marked else ""
     return {"reasoning": reasoning, "content": text, "tool_calls": calls, "unparsed": marked and not calls}

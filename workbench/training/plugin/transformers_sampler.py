@@ -5,8 +5,8 @@ ms-swift's TransformersEngine is not used: it drops the stop token where that is
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -84,7 +84,8 @@ class TransformersSampler:
         if not self._shares_prefixes or min(map(len, rows)) < 2:
             return dict(zip(("input_ids", "attention_mask"), self._padded(rows, 0), strict=True))
         distinct = list(dict.fromkeys(rows))
-        shared = len(os.path.commonprefix([row[:-1] for row in distinct]))
+        columns = zip(*(row[:-1] for row in distinct), strict=False)
+        shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
         ids, mask = self._padded(distinct, shared)
         cache = DynamicCache(config=self._model.config)
         options = {"past_key_values": cache, "use_cache": True, "logits_to_keep": 1}
