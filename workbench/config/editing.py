@@ -1,0 +1,213 @@
+"""Changes values in the text of a config. Whatever is not changed stays as it was typed, byte for byte.
+
+A YAML round trip would keep the comments, but it re-indents lists, re-spells numbers and re-wraps lines.
+"""
+
+import copy
+import io
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from workbench.config.outline import Outline, TooLargeError
+from workbench.config.schema import Config
+from workbench.errors import InputError
+
+Keys = tuple[str, ...]
+
+REMOVE: Any = object()
+"""As a value: take the key out, so that its default holds."""
+
+
+def values(text: str) -> dict[str, Any]:
+    """What the text states, as plain data spelled as the schema spells it, without defaults."""
+    try:
+        return dict(Outline().walk(YAML().load(text) or {}, Config))
+    except (YAMLError, TooLargeError, RecursionError, ValueError, TypeError):
+        raise InputError("The config is not a valid YAML mapping, so it cannot be edited. Mend it first.") from None
+
+
+def edited(text: str, changes: Mapping[str | Keys, Any]) -> str:
+    """`changes` has the new value of each key, given as `"training.steps"` or as `("training", "steps")`.
+
+    A dict is the whole new section: its other keys are removed, and those that are equal are left alone.
+    """
+    newline = "\r\n" if "\r\n" in text else "\n"
+    text = text.replace("\r\n", "\n")
+    old = values(text)
+    new = copy.deepcopy(old)
+    for key, value in changes.items():
+        _assign(new, tuple(key.split(".")) if isinstance(key, str) else key, value)
+    if new == old:
+        return text.replace("\n", newline)
+    try:
+        text = _section(text if text.endswith("\n") else f"{text}\n", (), old, new) if old else text + _block(new)
+        done = values(text) == Outline().walk(new, Config)
+    except (YAMLError, InputError, LookupError):
+        done = False
+    if not done:
+        raise InputError(
+            "The config cannot be changed here without changing something else, as when an anchor shares a value. "
+            "Make this change in an editor."
+        )
+    return text.replace("\n", newline)
+
+
+def save(path: Path, text: str) -> None:
+    """Replaces the file in one step, so that a full disk or a reader never meets half a config."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
+            draft = Path(folder) / target.name
+            draft.write_text(text, encoding="utf-8", newline="")
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}. It is as it was.") from None
+
+
+def _assign(data: dict[str, Any], keys: Keys, value: Any) -> None:
+    for key in keys[:-1]:
+        if not isinstance(data.get(key), dict):
+            if value is REMOVE:
+                return
+            data[key] = {}
+        data = data[key]
+    if value is REMOVE:
+        data.pop(keys[-1], None)
+    else:
+        data[keys[-1]] = copy.deepcopy(value)
+
+
+def _inline(value: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = True, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda _: True
+    text = io.StringIO()
+    yaml.dump({"k": value}, text)
+    return text.getvalue().strip().removeprefix("{k: ").removesuffix("}")
+
+
+def _block(data: dict[str, Any], depth: int = 0) -> str:
+    """Sections are indented. From a component's depth on, a mapping takes one line, as in the starter configs."""
+    lines = ""
+    for key, value in data.items():
+        if isinstance(value, dict) and value and depth < 2:
+            lines += f"{_inline(key)}:\n" + re.sub(r"(?m)^(?=.)", "  ", _block(value, depth + 1))
+        else:
+            lines += f"{_inline(key)}: {_inline(value)}\n"
+    return lines
+
+
+def _entry(mapping: Node, key: str) -> int:
+    written = [str(name.value) for name, _ in mapping.value] if isinstance(mapping, MappingNode) else []
+    for names in (written, [name.strip().lower().replace("-", "_") for name in written]):
+        if key in names:
+            return names.index(key)
+    raise KeyError(key)
+
+
+def _node(text: str, keys: Keys) -> Node:
+    node: Node = YAML(typ="safe", pure=True).compose(text)
+    for key in keys:
+        node = node.value[_entry(node, key)][1]
+    return node
+
+
+def _end(text: str, name: Node, value: Node) -> int:
+    """Where an entry's own text ends. The parser counts the comments and empty lines after a block as part of it."""
+    if isinstance(value, ScalarNode) and not value.value and not value.style:
+        return text.index(":", name.end_mark.index) + 1
+    if value.start_mark.index < name.end_mark.index:
+        # An alias has the marks of its anchor.
+        return re.compile(r"[^*]*\*[^\s,\]}]+|").match(text, name.end_mark.index).end()  # type: ignore[union-attr]
+    if isinstance(value, ScalarNode) or value.flow_style:  # type: ignore[attr-defined]
+        return len(text[: value.end_mark.index].rstrip())
+    return _end(text, *value.value[-1]) if isinstance(value, MappingNode) else _end(text, name, value.value[-1])
+
+
+def _line_start(text: str, index: int) -> int:
+    return text.rfind("\n", 0, index) + 1
+
+
+def _insert(text: str, keys: Keys, after: str | None, key: str, value: Any) -> str:
+    mapping = _node(text, keys)
+    first = mapping.value[0][0].start_mark
+    end = None if after is None else _end(text, *mapping.value[_entry(mapping, after)])
+    if mapping.flow_style:  # type: ignore[attr-defined]
+        entry = f"{_inline(key)}: {_inline(value)}"
+        at, added = (first.index, f"{entry}, ") if end is None else (end, f", {entry}")
+    else:
+        at = _line_start(text, first.index) if end is None else text.index("\n", end) + 1
+        added = re.sub(r"(?m)^(?=.)", " " * first.column, _block({key: value}, len(keys)))
+    return text[:at] + added + text[at:]
+
+
+def _remove(text: str, keys: Keys, key: str) -> str:
+    mapping = _node(text, keys)
+    number = _entry(mapping, key)
+    start, end = mapping.value[number][0].start_mark.index, _end(text, *mapping.value[number])
+    if not mapping.flow_style:  # type: ignore[attr-defined]
+        start, end = _line_start(text, start), text.index("\n", end) + 1
+    elif number + 1 < len(mapping.value):
+        end = mapping.value[number + 1][0].start_mark.index
+    else:
+        start = _end(text, *mapping.value[number - 1])
+    return text[:start] + text[end:]
+
+
+def _replace(text: str, keys: Keys, key: str, value: Any) -> str:
+    mapping = _node(text, keys)
+    name, node = mapping.value[_entry(mapping, key)]
+    start, end = text.index(":", name.end_mark.index) + 1, _end(text, name, node)
+    if isinstance(value, dict) and value and not mapping.flow_style and len(keys) < 2:  # type: ignore[attr-defined]
+        line_end = text.index("\n", end) + 1
+        lines = re.sub(r"(?m)^(?=.)", " " * (name.start_mark.column + 2), _block(value, len(keys) + 1))
+        return text[:start] + text[end:line_end] + lines + text[line_end:]
+    gap = re.match(r" +(?=[^\s#])", text[start:end])
+    return text[:start] + (gap[0] if gap else " ") + _inline(value) + text[end:]
+
+
+def _written(text: str, keys: Keys, names: list[str]) -> Iterator[str]:
+    """Those of the names that stand in the section itself, rather than come from a merge."""
+    mapping = _node(text, keys)
+    for name in names:
+        try:
+            _entry(mapping, name)
+        except KeyError:
+            continue
+        yield name
+
+
+def _section(text: str, keys: Keys, old: dict[str, Any], new: dict[str, Any]) -> str:
+    written = list(_written(text, keys, list(old)))
+    # The first component is the default for `success`, so there a new key goes to its own place, not to the end.
+    ordered = keys == ("reward", "components")
+    after = None if ordered else str(_node(text, keys).value[-1][0].value)
+    for key, value in new.items():
+        if key not in written:
+            if key in old and old[key] == value:
+                continue
+            text = _insert(text, keys, after, key, value)
+        elif old[key] == value and isinstance(old[key], bool) == isinstance(value, bool):
+            pass
+        elif isinstance(old[key], dict) and isinstance(value, dict) and old[key] and value:
+            text = _section(text, (*keys, key), old[key], value)
+        else:
+            text = _replace(text, keys, key, value)
+        if ordered or key not in written:
+            after = key
+    for key in written:
+        if key not in new:
+            text = _remove(text, keys, key)
+    return text
