@@ -11,6 +11,7 @@ from workbench.config.section import Section
 from workbench.tasks.files import TaskFiles
 
 Preset = Literal["auto", "cpu", "one-gpu", "two-gpu-shared", "multi-gpu", "rollout-server", "megatron"]
+Hub = Literal["auto", "huggingface", "modelscope"]
 AlgorithmName = Literal["grpo", "dapo", "gspo", "dr_grpo", "rloo", "reinforce_plus_plus", "cispo", "sapo"]
 SwiftValue = str | int | float | bool | list[str | int | float] | dict[str, Any] | None
 
@@ -119,6 +120,8 @@ class Config(Section):
     """What the runs are called. Default: the name of the config's folder."""
     model: str = Field(min_length=1)
     """A hub id or a folder."""
+    hub: Hub = "auto"
+    """Where a hub id is looked up. `auto` is Hugging Face, or HF_ENDPOINT, and with USE_HF=0 ModelScope."""
     tasks: TaskFiles
     agent: AgentConfig = ChatAgent()
     reward: RewardConfig

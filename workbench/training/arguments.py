@@ -7,10 +7,11 @@ from typing import Any
 from workbench.config.project import Project
 from workbench.config.schema import Training
 from workbench.errors import InputError
+from workbench.models.files import uses_hugging_face
 from workbench.training.algorithms import Algorithm
 from workbench.training.memory import weight_sync_batches
 from workbench.training.plan import Plan
-from workbench.training.shape import Shape, uses_hugging_face
+from workbench.training.shape import Shape
 
 Arguments = dict[str, Any]
 
@@ -76,7 +77,7 @@ def _with_users(arguments: Arguments, project: Project, only: tuple[str, ...] | 
 def _model(project: Project, plan: Plan) -> Arguments:
     return {
         "model": project.model,
-        "use_hf": uses_hugging_face(),
+        "use_hf": uses_hugging_face(project.config.hub),
         "external_plugins": str(PLUGIN),
         "torch_dtype": "float32" if plan.preset == "cpu" else None,
         "max_length": plan.context,

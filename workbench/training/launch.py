@@ -9,15 +9,16 @@ from pathlib import Path
 import psutil
 
 from workbench.config.project import Project
-from workbench.config.schema import Config
+from workbench.config.schema import Config, Hub
 from workbench.health.installation import install_command, package_versions
+from workbench.models.files import uses_hugging_face
 from workbench.processes.kept import Command
 from workbench.runs import layout
 from workbench.training.arguments import PLUGIN, as_argv, sampler_arguments, server_arguments, trainer_arguments
 from workbench.training.cards import Card, detect_cards
 from workbench.training.plan import Plan
 from workbench.training.planner import make_plan, make_sampling_plan
-from workbench.training.shape import Shape, read_shape, uses_hugging_face
+from workbench.training.shape import Shape, read_shape
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ def _free_ports(count: int) -> list[int]:
         return [listener.getsockname()[1] for listener in listeners]
 
 
-def _environment(role: str, plan: Plan, cards: list[Card]) -> dict[str, str]:
+def _environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str, str]:
     environment = {
         "WORKBENCH_ROLE": role,
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "CUDA_VISIBLE_DEVICES": ",".join(card.device for card in cards),
-        "USE_HF": str(int(uses_hugging_face())),
+        "USE_HF": str(int(uses_hugging_face(hub))),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "VLLM_NO_USAGE_STATS": "1",
         "TOKENIZERS_PARALLELISM": "false",
@@ -68,12 +69,12 @@ def training_commands(
         rendezvous = {"nproc_per_node": plan.ranks, "master_addr": "127.0.0.1", "master_port": master_port}
         start[1:1] = ["-m", "torch.distributed.run", *as_argv(rendezvous)]
     arguments = trainer_arguments(project, plan, shape, output=folder / layout.CHECKPOINTS, ports=ports, resume=resume)
-    environment = _environment("megatron" if megatron else "trainer", plan, plan.training_cards)
+    environment = _environment("megatron" if megatron else "trainer", plan, plan.training_cards, project.config.hub)
     trainer = Command("trainer", start + as_argv(arguments), environment)
     if plan.sampler != "server":
         return Launch(plan, [trainer])
     argv = [python, "-m", "swift.cli.rollout", *as_argv(server_arguments(project, plan, ports[0]))]
-    server = Command("rollout-server", argv, _environment("server", plan, plan.server_cards))
+    server = Command("rollout-server", argv, _environment("server", plan, plan.server_cards, project.config.hub))
     return Launch(plan, [server, trainer], f"http://127.0.0.1:{ports[0]}/health/")
 
 
@@ -86,7 +87,7 @@ def _as_installed(project: Project) -> Config:
 
 
 def training_launch(project: Project, folder: Path, resume: Path | None = None, *, dry_run: bool = False) -> Launch:
-    shape, config = read_shape(project.model), _as_installed(project)
+    shape, config = read_shape(project.model, project.config.hub), _as_installed(project)
     plan = make_plan(config, shape, detect_cards(), dry_run=dry_run)
     if config is not project.config and plan.preset != "cpu":
         command = install_command(project.training_python, "gpu")
@@ -96,8 +97,10 @@ def training_launch(project: Project, folder: Path, resume: Path | None = None, 
 
 def sampling_launch(project: Project, checkpoint: Path | None) -> Launch:
     whole = checkpoint is not None and (checkpoint / "config.json").is_file()
-    shape = read_shape(str(checkpoint) if whole else project.model)
+    shape = read_shape(str(checkpoint) if whole else project.model, project.config.hub)
     plan = make_sampling_plan(_as_installed(project), shape, detect_cards())
     argv = [project.training_python, str(PLUGIN), *as_argv(sampler_arguments(project, plan, checkpoint))]
-    command = Command("sampler", argv, _environment("sampler", replace(plan, ranks=1), plan.training_cards))
+    command = Command(
+        "sampler", argv, _environment("sampler", replace(plan, ranks=1), plan.training_cards, project.config.hub)
+    )
     return Launch(plan, [command])

@@ -1,12 +1,13 @@
 """The dimensions of a model, read from its config.json without loading it."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workbench.config.schema import Hub
 from workbench.errors import InputError
+from workbench.models.files import locate, uses_hugging_face
 
 
 @dataclass(frozen=True)
@@ -87,32 +88,29 @@ class Shape:
         )
 
 
-def uses_hugging_face() -> bool:
-    """ms-swift's own switch. It defaults to ModelScope, and the workbench to Hugging Face."""
-    return os.environ.get("USE_HF", "1").lower() not in ("0", "false", "no")
-
-
-def _hub_config(model: str) -> Path | None:
+def _hub_config(model: str, hub: Hub) -> Path | None:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
     try:
+        if not uses_hugging_face(hub):
+            return locate(model, hub).fetch("config.json")
         cached = try_to_load_from_cache(model, "config.json")
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, "config.json"))
     except HFValidationError:
         raise InputError(f'model: "{model}" is neither a folder nor a hub id such as Qwen/Qwen3-0.6B.') from None
-    except Exception:  # No network, a gated model, another hub: the trainer may still get it, or will say why not.
+    except Exception:  # No network, or a gated model: a dry run does without, and a real one is told why first.
         return None
 
 
-def read_shape(model: str) -> Shape | None:
+def read_shape(model: str, hub: Hub = "auto") -> Shape | None:
     """None when the config cannot be had, or is of a kind that is not understood."""
     if Path(model).is_dir():
         file: Path | None = Path(model, "config.json")
         if not Path(model, "config.json").is_file():
             raise InputError(f"model: {model} has no config.json. Give the folder of a whole Transformers model.")
     else:
-        file = _hub_config(model) if uses_hugging_face() else None
+        file = _hub_config(model, hub)
     try:
         return Shape.of(json.loads(file.read_bytes())) if file else None
     except (KeyError, ValueError, TypeError, ZeroDivisionError):
