@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from textual.strip import Strip
-
 from widgets.chart import meter
-from widgets.lines import Part, fit, number, strip
+from widgets.lines import Part, Row, as_row, fit, number
 from widgets.prose import prose
 from widgets.sheet import Passage
 
@@ -20,13 +18,13 @@ class Component:
     notes: Sequence[tuple[str, str]] = ()
     """Text and its style."""
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         weight = "?" if self.weight is None else f"{self.weight:.3g}"
         figures = f" {number(self.score):>4} ×{weight:<3}"
         bar: Part = (" " + meter(self.score or 0, 4), "cyan") if width >= 30 else ""
         total = f" {number(self.contribution):>5}"
         room = width - len(figures) - len(total) - (5 if bar else 0)
-        return [strip([(fit(self.name, room), "bold"), figures, bar, total])]
+        return [as_row([(fit(self.name, room), "bold"), figures, bar, total])]
 
 
 @dataclass(eq=False)
@@ -37,8 +35,8 @@ class Term:
     value: str
     style: str = ""
 
-    def rows(self, width: int) -> list[Strip]:
-        return [strip([fit(self.name, width - len(self.value) - 1), " ", (self.value, self.style)])]
+    def rows(self, width: int) -> list[Row]:
+        return [as_row([fit(self.name, width - len(self.value) - 1), " ", (self.value, self.style)])]
 
 
 def breakdown(components: Sequence[Component]) -> list[Passage]:

@@ -14,7 +14,7 @@ from widgets.label import Drawing
 from widgets.lines import Line, number
 
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
-_BLOCKS = "▁▂▃▄▅▆▇█"
+_BLOCKS = "▁▂▃▄▅▆▇"
 _AXIS = 7
 
 Cells = dict[tuple[int, int], tuple[str, str]]
@@ -37,7 +37,7 @@ def sparkline(values: Sequence[float], width: int, bounds: tuple[float, float] |
     cells = min(width, len(values))
     means = [fmean(values[at * len(values) // cells : (at + 1) * len(values) // cells]) for at in range(cells)]
     low, high = bounds or (min(means), max(means))
-    return "".join(_BLOCKS[max(0, min(7, round(7 * (mean - low) / (high - low or 1))))] for mean in means)
+    return "".join(_BLOCKS[max(0, min(6, round(6 * (mean - low) / (high - low or 1))))] for mean in means)
 
 
 def meter(share: float, width: int) -> str:
@@ -97,6 +97,9 @@ class _Plot:
             runs = [("".join(text for text, _ in run), style) for style, run in groupby(cells, lambda cell: cell[1])]
             lines.append([(f"{label:>{_AXIS - 1}}"[:_AXIS].ljust(_AXIS), "dim"), *runs])
         first, last = f"{self.left:.0f}", f"{self.right:.0f}"
+        # A label steps aside for the cursor.
+        first = " " * (column + 1) * (0 <= column < len(first)) + first
+        last += " " * (self.width - column) * (column >= self.width - len(last))
         axis = first + last.rjust(self.width - len(first))
         if column < 0:
             return [*lines, [("  step ", "dim"), (axis, "dim")]]

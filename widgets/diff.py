@@ -6,9 +6,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from rich.text import Text
-from textual.strip import Strip
 
-from widgets.lines import Line, strip, styled, wrap
+from widgets.lines import Line, Row, as_row, padded, styled, wrap
 from widgets.prose import pieces
 from widgets.sheet import Passage
 from widgets.text import printable
@@ -18,10 +17,10 @@ _WORD = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
 _PIECE_CHARACTERS, _MATCHED_WORDS = 1200, 120
 
 
-def _columns(left: Text, right: Text, width: int) -> list[Strip]:
-    half, rule = (width - 3) // 2, strip([(" │ ", "dim")])
-    pairs = zip_longest(wrap(left, half), wrap(right, half), fillvalue=Strip([]))
-    return [Strip.join([one.adjust_cell_length(half), rule, other]) for one, other in pairs]
+def _columns(left: Text, right: Text, width: int) -> list[Row]:
+    half, rule = (width - 3) // 2, as_row([(" │ ", "dim")])
+    pairs = zip_longest(wrap(left, half), wrap(right, half), fillvalue=Row())
+    return [padded(one, half) + rule + other for one, other in pairs]
 
 
 @dataclass(eq=False)
@@ -29,7 +28,7 @@ class Headings:
     left: Line
     right: Line
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         return _columns(styled(self.left), styled(self.right), width)
 
 
@@ -38,7 +37,7 @@ class _Pair:
     left: str
     right: str
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         ours, theirs = _WORD.findall(printable(self.left)), _WORD.findall(printable(self.right))
         same = next((at for at, pair in enumerate(zip_longest(ours, theirs)) if pair[0] != pair[1]), len(ours))
         left, right = Text("".join(ours[:same])), Text("".join(ours[:same]))

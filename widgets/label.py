@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from rich.segment import Segment
 from textual.geometry import Size
-from textual.strip import Strip
-from textual.widget import Widget
 
-from widgets.lines import Line, strip, styled, wrap
+from widgets.canvas import Canvas
+from widgets.lines import Line, Row, as_row, padded, styled, wrap
 
 
-class Bar(Widget):
+class Bar(Canvas):
     """One row, with a left and a right end. Changing it never lays the screen out again."""
 
     DEFAULT_CSS = "Bar { height: 1; }"
@@ -20,15 +20,14 @@ class Bar(Widget):
     def show(self, left: Line, right: Line = ()) -> None:
         if (left, right) != (self._left, self._right):
             self._left, self._right = left, right
-            self.refresh()
+            self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        right = strip([" ", *self._right] if self._right else [])
-        left = strip(self._left).adjust_cell_length(max(0, self.size.width - right.cell_length))
-        return Strip.join([left, right]).apply_style(self.rich_style)
+    def draw(self, width: int, height: int) -> list[Row]:
+        right = as_row([" ", *self._right] if self._right else [])
+        return [padded(as_row(self._left), width - Segment.get_line_length(right)) + right]
 
 
-class Notice(Widget):
+class Notice(Canvas):
     """Wrapped lines, as high as they need. Hidden while there are none."""
 
     DEFAULT_CSS = "Notice { height: auto; display: none; }"
@@ -36,39 +35,28 @@ class Notice(Widget):
     _lines: Sequence[Line] = ()
 
     def show(self, lines: Sequence[Line]) -> None:
-        if lines != self._lines:
+        if list(lines) != list(self._lines):
             self._lines = lines
             self.display = bool(lines)
-            self.refresh(layout=True)
+            self.redraw()
+            if not self.size.area or len(self.draw(*self.size)) != self.size.height:
+                self.refresh(layout=True)
 
-    def _rows(self, width: int) -> list[Strip]:
+    def draw(self, width: int, height: int) -> list[Row]:
         return [row for line in self._lines for row in wrap(styled(line), width)]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._rows(width))
-
-    def render_line(self, y: int) -> Strip:
-        rows = self._rows(self.size.width)
-        return finish(self, rows[y] if y < len(rows) else Strip([]))
+        return len(self.draw(width, 0))
 
 
-class Drawing(Widget):
+class Drawing(Canvas):
     """Lines that depend on the room there is."""
 
-    _draw: Callable[[int, int], Sequence[Line]] | None = None
-    _drawn: tuple[Size, Sequence[Line]] | None = None
+    _source: Callable[[int, int], Sequence[Line]] | None = None
 
-    def show(self, draw: Callable[[int, int], Sequence[Line]]) -> None:
-        self._draw, self._drawn = draw, None
-        self.refresh()
+    def show(self, source: Callable[[int, int], Sequence[Line]]) -> None:
+        self._source = source
+        self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        if self._drawn is None or self._drawn[0] != self.size:
-            self._drawn = (self.size, self._draw(*self.size) if self._draw else ())
-        lines = self._drawn[1]
-        return finish(self, strip(lines[y] if y < len(lines) else ()))
-
-
-def finish(widget: Widget, row: Strip) -> Strip:
-    """The row at the widget's width and in its colours."""
-    return row.adjust_cell_length(widget.size.width).apply_style(widget.rich_style)
+    def draw(self, width: int, height: int) -> list[Row]:
+        return [as_row(line) for line in self._source(width, height)] if self._source else []

@@ -10,13 +10,14 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual.strip import Strip
 
 from widgets.text import printable
 
 Part = str | tuple[str, str]
 """Text, or text and its style."""
 Line = Sequence[Part]
+Row = list[Segment]
+"""A line as it is drawn. Textual's Strip costs many times as much to make."""
 
 MISSING = "–"
 _WIDEST = 1000
@@ -31,9 +32,16 @@ def _flat(text: str) -> str:
     return printable(text[:_WIDEST]).replace("\n", "↵").replace("\t", " ")
 
 
-def strip(line: Line) -> Strip:
-    """One row of the screen."""
-    return Strip([Segment(_flat(text), Style.parse(style)) for text, style in map(_pair, line)])
+def as_row(line: Line) -> Row:
+    return [Segment(_flat(text), Style.parse(style)) for text, style in map(_pair, line)]
+
+
+def padded(row: Row, width: int) -> Row:
+    return Segment.adjust_line_length(row, max(0, width))
+
+
+def restyled(row: Row, style: Style) -> Row:
+    return list(Segment.apply_style(row, style))
 
 
 def title(text: str) -> Text:
@@ -45,9 +53,10 @@ def styled(line: Line) -> Text:
     return Text.assemble(*((printable(text), style) for text, style in map(_pair, line)))
 
 
-def wrap(text: Text, width: int) -> list[Strip]:
-    rows = text.wrap(_CONSOLE, max(width, 2), overflow="fold", tab_size=4)
-    return [Strip(row.render(_CONSOLE)) for row in rows]
+def wrap(text: Text, width: int) -> list[Row]:
+    fits = text.plain.isprintable() and text.cell_len <= width
+    rows = [text] if fits else text.wrap(_CONSOLE, max(width, 2), overflow="fold", tab_size=4)
+    return [list(row.render(_CONSOLE)) for row in rows]
 
 
 def fit(text: str, width: int) -> str:

@@ -2,12 +2,13 @@
 
 from textual import events
 from textual.binding import Binding
-from textual.widget import Widget
+
+from widgets.canvas import Canvas
 
 FAR = 1 << 40
 
 
-class Movable(Widget, can_focus=True):
+class Movable(Canvas, can_focus=True):
     BINDINGS = [
         Binding("j,down", "move(1)", "Down", priority=True),
         Binding("k,up", "move(-1)", "Up", priority=True),

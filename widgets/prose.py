@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from rich.text import Text
-from textual.strip import Strip
 
-from widgets.lines import wrap
+from widgets.lines import Row, wrap
 from widgets.sheet import Passage, indented
 from widgets.text import printable
 
@@ -64,7 +63,7 @@ class Prose:
     marked: Sequence[str] = ()
     indent: int = 0
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         text = Text(printable(self.text))
         text.stylize(self.style)
         if self.lexer:

@@ -1,14 +1,11 @@
 """The widget that shows a sheet."""
 
 from textual import events
-from textual.geometry import Region
 from textual.message import Message
-from textual.strip import Strip
 
-from widgets.label import finish
-from widgets.lines import strip, title
+from widgets.lines import Row, as_row, title
 from widgets.movement import FAR, Movable
-from widgets.sheet import Sheet, Spot
+from widgets.sheet import Sheet
 
 
 class Reader(Movable):
@@ -18,24 +15,20 @@ class Reader(Movable):
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.sheet = Sheet()
-        self._spots: list[Spot] = []
         self._more = ""
 
     def show(self, sheet: Sheet) -> None:
         self.sheet = sheet
         self.redraw()
 
-    def _fit(self) -> None:
-        if self.size.area:
-            self.sheet.resize(self.size.width - 1, self.size.height)
-
     def redraw(self) -> None:
         """Call after changing the sheet."""
-        self._fit()
-        if self.size.area and (more := self.sheet.more()) != self._more:
-            self._more = more
-            self.border_subtitle = title(more) if more else None
-        self.refresh()
+        super().redraw()
+        if (size := self.size).area:
+            self.sheet.resize(size.width - 1, size.height)
+            if (more := self.sheet.more()) != self._more:
+                self._more = more
+                self.border_subtitle = title(more) if more else None
 
     def moved(self) -> None:
         self.redraw()
@@ -63,14 +56,9 @@ class Reader(Movable):
                 self.sheet.toggle()
             self.moved()
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._fit()
-        self._spots = self.sheet.visible()
-        return super().render_lines(crop)
-
-    def render_line(self, y: int) -> Strip:
-        if y >= len(self._spots):
-            return finish(self, Strip([]))
-        here = self.sheet.has_cursor and self._spots[y] == self.sheet.cursor
-        margin = strip([("▌", "cyan" if self.has_focus else "dim") if here else " "])
-        return finish(self, Strip.join([margin, self.sheet.row(self._spots[y])]))
+    def draw(self, width: int, height: int) -> list[Row]:
+        sheet = self.sheet
+        sheet.resize(width - 1, height)
+        margin, cursor = as_row([" "]), as_row([("▌", "cyan" if self.has_focus else "dim")])
+        here = sheet.cursor if sheet.has_cursor else None
+        return [(cursor if spot == here else margin) + sheet.row(spot) for spot in sheet.visible()]

@@ -7,11 +7,10 @@ from typing import Generic, Protocol, TypeVar
 from rich.style import Style
 from textual import events
 from textual.message import Message
-from textual.strip import Strip
 
-from widgets.label import finish
-from widgets.lines import Line, strip, styled, wrap
+from widgets.lines import Line, Row, as_row, padded, restyled, styled, wrap
 from widgets.movement import Movable
+from widgets.sheet import indented
 
 Item = TypeVar("Item")
 
@@ -73,7 +72,7 @@ class Rows(Movable):
             if not self.listing.selectable(row):
                 row += direction if row else 1
         self.cursor = row if self.listing else 0
-        self.refresh()
+        self.redraw()
 
     def visible_rows(self) -> range:
         height, length = max(1, self.size.height - 1), len(self.listing or ())
@@ -98,18 +97,13 @@ class Rows(Movable):
             self.place(rows[offset.y - 1])
             self.post_message(self.Moved())
 
-    def render_line(self, y: int) -> Strip:
-        width = self.size.width - 1
+    def draw(self, width: int, height: int) -> list[Row]:
         if not self.listing:
-            lines = wrap(styled([self._empty]), width - 1)
-            return finish(self, Strip.join([strip(" "), *lines[y : y + 1]]))
-        if y == 0:
-            return finish(self, strip([" ", *self.listing.header(width)]).apply_style(Style(dim=True)))
-        rows = self.visible_rows()
-        if y > len(rows):
-            return finish(self, Strip([]))
-        row = rows[y - 1]
-        drawn = strip(["▸" if row == self.cursor else " ", *self.listing.line(row, width)])
-        if row == self.cursor:
-            drawn = drawn.adjust_cell_length(width + 1).apply_style(self.get_component_rich_style("rows--cursor"))
-        return finish(self, drawn)
+            return indented(wrap(styled([self._empty]), width - 2), 1)
+        drawn = [restyled(as_row([" ", *self.listing.header(width - 1)]), Style(dim=True))]
+        for row in self.visible_rows():
+            line = as_row(["▸" if row == self.cursor else " ", *self.listing.line(row, width - 1)])
+            if row == self.cursor:
+                line = restyled(padded(line, width), self.get_component_rich_style("rows--cursor"))
+            drawn.append(line)
+        return drawn

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
 
-from textual.strip import Strip
-
-from widgets.lines import Line, strip, styled, wrap
+from widgets.lines import Line, Row, as_row, styled, wrap
 from widgets.movement import FAR
 
 Spot = tuple[int, int]
@@ -20,7 +18,7 @@ _KEPT_PASSAGES = 300
 
 
 class Passage(Protocol):
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         """At least one."""
 
 
@@ -31,13 +29,13 @@ class Paragraph:
     line: Line
     indent: int = 0
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         return indented(wrap(styled(self.line), width - self.indent), self.indent)
 
 
-def indented(rows: list[Strip], cells: int) -> list[Strip]:
-    margin = strip([" " * cells])
-    return [Strip.join([margin, row]) for row in rows] if cells else rows
+def indented(rows: list[Row], cells: int) -> list[Row]:
+    margin = as_row([" " * cells])
+    return [margin + row for row in rows] if cells else rows
 
 
 class Sheet:
@@ -50,7 +48,7 @@ class Sheet:
         self.following = False
         """Keeps the end in view."""
         self.width, self.height = 80, 24
-        self._wrapped: dict[Passage, list[Strip]] = {}
+        self._wrapped: dict[Passage, list[Row]] = {}
 
     def resize(self, width: int, height: int) -> None:
         if width != self.width:
@@ -62,7 +60,7 @@ class Sheet:
         elif self.has_cursor:
             self.reveal()
 
-    def rows(self, passage: int) -> list[Strip]:
+    def rows(self, passage: int) -> list[Row]:
         key = self.passages[passage]
         if key not in self._wrapped:
             if len(self._wrapped) > _KEPT_PASSAGES:
@@ -70,7 +68,7 @@ class Sheet:
             self._wrapped[key] = key.rows(self.width)
         return self._wrapped[key]
 
-    def row(self, spot: Spot) -> Strip:
+    def row(self, spot: Spot) -> Row:
         return self.rows(spot[0])[spot[1]]
 
     def _valid(self, spot: Spot) -> Spot:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 from rich.style import Style
-from textual.strip import Strip
 
-from widgets.lines import Line, Part, strip
+from widgets.lines import Line, Part, Row, as_row, restyled
 from widgets.sheet import Paragraph, Passage, Sheet, Spot
 from widgets.text import printable
 
@@ -32,7 +31,8 @@ class Token(NamedTuple):
     logprob: float | None = None
     """None for context."""
     turn: int | None = None
-    trained: bool = False
+    trained: bool | None = None
+    """None where there was no training to be left out of."""
 
     @property
     def shown(self) -> str:
@@ -50,7 +50,7 @@ class Token(NamedTuple):
         if self.logprob is None:
             return "dim"
         shade = next(style for floor, style in _SHADES if self.probability >= floor)
-        return shade if self.trained else f"{shade} strike"
+        return f"{shade} strike" if self.trained is False else shade
 
 
 @dataclass(eq=False)
@@ -58,10 +58,10 @@ class _Stretch:
     first: int
     """The place of its first token among all of the sheet's."""
     tokens: Sequence[Token]
-    cells: list[list[tuple[int, int, int]]] = field(default_factory=list)
-    """For each row as last wrapped: each token's place, first column and end column."""
+    cells: list[list[tuple[int, int]]] = field(default_factory=list)
+    """For each row as last wrapped: each token's place, and the column at which it ends."""
 
-    def rows(self, width: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Row]:
         lines: list[list[Part]] = [[]]
         self.cells = [[]]
         column = 0
@@ -74,9 +74,9 @@ class _Stretch:
                     self.cells.append([])
                     column = 0
                 lines[-1].append((piece, token.style))
-                self.cells[-1].append((place, column, column + cells))
+                self.cells[-1].append((place, column + cells))
                 column += cells
-        return [strip(line) for line in lines]
+        return [as_row(line) for line in lines]
 
 
 class Tokens(Sheet):
@@ -109,7 +109,7 @@ class Tokens(Sheet):
         self._rank = -1
         self._place = 0
 
-    def _cells(self, spot: Spot) -> list[tuple[int, int, int]]:
+    def _cells(self, spot: Spot) -> list[tuple[int, int]]:
         passage = self.passages[spot[0]]
         self.rows(spot[0])
         return passage.cells[spot[1]] if isinstance(passage, _Stretch) else []
@@ -141,14 +141,13 @@ class Tokens(Sheet):
     def point(self, spot: Spot, column: int = 0) -> None:
         super().point(spot)
         if cells := self._cells(spot):
-            self._place = next((place for place, _, end in cells if column < end), cells[-1][0])
+            self._place = next((place for place, end in cells if column < end), cells[-1][0])
 
-    def row(self, spot: Spot) -> Strip:
-        row = super().row(spot)
-        for place, start, end in self._cells(spot):
+    def row(self, spot: Spot) -> Row:
+        row = super().row(spot).copy()
+        for part, (place, _) in enumerate(self._cells(spot)):
             if place == self._place:
-                chosen = row.crop(start, end).apply_style(Style(reverse=True))
-                return Strip.join([row.crop(0, start), chosen, row.crop(end)])
+                row[part : part + 1] = restyled([row[part]], Style(reverse=True))
         return row
 
     @property

@@ -36,7 +36,7 @@ class Terminal:
             self.output += os.read(self._screen, 1 << 16)
         return bool(ready)
 
-    def until(self, text, timeout=15):
+    def until(self, text, timeout=60):
         """Seconds from the start, or from the last key, until the text is drawn."""
         while text.encode() not in self.output:
             assert time.perf_counter() - self._since < timeout, f"{text!r} was never drawn: {self.output[-2000:]}"

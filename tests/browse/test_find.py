@@ -160,13 +160,18 @@ def test_the_sum_shown_gives_the_recorded_advantage(tmp_path, baseline, scale, k
     assert (0.2 - (kl or 0) - shown.baseline) / shown.spread == pytest.approx(opened.episode.advantage)
 
 
-def test_the_best_episode_is_compared_with_the_worst(catalog):
-    step = catalog.step(catalog.batches()[1])
-    assert [rival(step, row) for row in range(3)] == [
-        (1, "the group's best"),
-        (0, "the group's worst"),
-        (1, "the group's best"),
+def test_the_best_episode_is_compared_with_the_worst_and_the_others_with_the_best(catalog):
+    rivals = [rival(catalog, catalog.open(catalog.batches()[1], row)) for row in range(3)]
+    assert [(other.episode.id, what.split()[-1]) for other, what in rivals] == [
+        ("c", "best"),
+        ("b", "worst"),
+        ("c", "best"),
     ]
+
+
+def test_a_lone_evaluation_sample_is_compared_with_the_same_task_before_training(tmp_path):
+    catalog = Catalog(open_run(str(recorded.finished_run(tmp_path))))
+    assert rival(catalog, catalog.open(catalog.batches()[-1], 5))[0].episode.id == "before-0-held/5-0"
 
 
 def test_a_workspace_with_pipes_loops_and_links_out_of_the_run_is_listed_safely(tmp_path):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests import recorded
+from workbench.runs.locate import open_run
 from workbench.runs.records import ComponentScore, Span, Status, TokenSequence
 
 
@@ -166,6 +167,39 @@ async def test_a_step_in_progress_grows_without_moving_the_cursor(inspecting, tm
         batch.add_group([recorded.episode(task="late")])
         writer.status(Status(state="running", episodes_done=9))
         await user.sees("group 1/3", "episode 2 of 4")
+
+
+class Indexing:
+    """Another trainer's output, of which more comes to be known."""
+
+    lacks = ["No token ids are recorded."]
+
+    def __init__(self, run):
+        self._run, self.known = run, 0
+
+    def __getattr__(self, name):
+        return getattr(self._run, name)
+
+    def progress(self):
+        return self.known / 3 if self.known < 3 else None
+
+    def batches(self):
+        return self._run.batches()[: self.known]
+
+
+async def test_another_trainers_output_opens_on_an_episode_while_it_is_indexed(opened, steps):
+    run = Indexing(open_run(str(steps)))
+    async with opened(run, (140, 40)) as user:
+        await user.sees("Reading…", "indexing 0%")
+        run.known = 1
+        await user.sees("step 1 › sum/0", "indexing 33%", "No token ids are recorded.")
+        await user.answer("slash", "reward>0")
+        await user.sees("8 matches in first 33%")
+        await user.press("escape")
+        run.known = 3
+        await user.until(lambda: "indexing" not in user.screen)
+        await user.press("N", "escape")
+        await user.sees("Reward · step 2: 0.600")
 
 
 async def test_the_mouse_picks_an_episode(inspecting, steps):

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher, unified_diff
 from itertools import zip_longest
 
 from widgets.text import one_line, printable
-from workbench.browse.catalog import Opened, Step
+from workbench.browse.catalog import Catalog, Opened, Step
 from workbench.browse.entries import Entry, entries
 from workbench.runs.records import Episode
 
@@ -18,8 +18,7 @@ class Difference:
     """The rest, side by side. Empty when the transcripts are the same."""
 
 
-def rival(step: Step, row: int) -> tuple[int, str] | None:
-    """The row to compare with, and what it is: the group's best, or for a best episode the group's worst."""
+def _in_group(step: Step, row: int) -> tuple[int, str] | None:
     rewards = {other: step.index.reward[other] for other in step.group_of(row) if other != row}
     scored = {other: reward for other, reward in rewards.items() if reward is not None}
     if not scored:
@@ -29,6 +28,21 @@ def rival(step: Step, row: int) -> tuple[int, str] | None:
     if own is None or scored[best] > own:
         return best, "the group's best"
     return worst, "the group's worst" if scored[worst] < own else "another with the same reward"
+
+
+def rival(catalog: Catalog, opened: Opened) -> tuple[Opened, str] | None:
+    """The episode to compare with, and what it is.
+
+    That is the group's best, or for a best episode the group's worst. A lone sample of an evaluation is compared with
+    the same task before training, or after it.
+    """
+    if found := _in_group(opened.step, opened.row):
+        return catalog.open(opened.step.batch, found[0]), found[1]
+    phase = {"before": "after", "after": "before"}.get(opened.episode.phase)
+    for batch in catalog.batches() if phase else ():
+        if batch.phase == phase and opened.episode.task_id in (tasks := catalog.step(batch).index.task_id):
+            return catalog.open(batch, tasks.index(opened.episode.task_id)), f"the same task {phase} training"
+    return None
 
 
 def difference(ours: Episode, theirs: Episode) -> Difference:

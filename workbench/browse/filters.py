@@ -55,6 +55,8 @@ class Condition:
     def keep(self, column: Sequence[Any], rows: Sequence[int]) -> list[int]:
         if len(self.ranges) == 1 and not self.values and not self.negated:
             low, high = self.ranges[0]
+            if len(rows) == len(column):
+                return [row for row, value in enumerate(column) if value is not None and low <= value <= high]
             return [row for row in rows if (value := column[row]) is not None and low <= value <= high]
         if not self.ranges and not self.parts:
             return [row for row in rows if (column[row] in self.values) != self.negated]

@@ -1,6 +1,7 @@
 """Runs a filter over a run. Numbers come from the index; transcripts are read only to search for text."""
 
 import math
+import time
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -41,6 +42,9 @@ class Search:
         self.done = False
         self.cancelled = False
         self.progress = 0.0
+        self.covers: float | None = None
+        """The share of the run that had been indexed when the search began, if that was not all of it."""
+        self._paused_until = 0.0
         self._catalog = catalog
         self._marks = marks
         self._batches: list[Batch] = []
@@ -53,6 +57,10 @@ class Search:
     def __getitem__(self, position: int) -> tuple[Batch, int]:
         batch, row = divmod(self._places[position], 1 << _ROW_BITS)
         return self._batches[batch], row
+
+    def give_way(self, seconds: float) -> None:
+        """Threads share one interpreter, so a screen repaints at half speed unless the search stands aside."""
+        self._paused_until = time.monotonic() + seconds
 
     def _column(self, field: Field, batch: Batch, index: Index) -> Sequence[Any]:
         if field.component:
@@ -86,6 +94,7 @@ class Search:
 
     def _scan(self) -> Iterator[None]:
         """Yields whenever there may be more matches."""
+        self.covers = self._catalog.indexing()
         self._batches = [batch for batch in self._catalog.batches() if self._may_hold(batch)]
         run, by_text = self._catalog.run, bool(self.query.texts or self.query.absent_texts)
         fields = [condition.subject for condition in self.query.conditions] + [field for field, _ in self.query.order]
@@ -100,6 +109,8 @@ class Search:
             for part in [[row] for row in rows] if by_text else [rows]:
                 if self.cancelled:
                     return
+                if (pause := self._paused_until - time.monotonic()) > 0:
+                    time.sleep(pause)
                 if by_text:
                     self.progress = (number + part[0] / len(index)) / len(self._batches)
                     if not self._has_texts(batch, index, part[0]):

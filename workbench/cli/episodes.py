@@ -39,8 +39,8 @@ def _table(episodes: Iterable[Opened]) -> Iterator[str]:
 
 def _patches(catalog: Catalog, episodes: Iterable[Opened]) -> Iterator[str]:
     for opened in episodes:
-        if rival := diff.rival(opened.step, opened.row):
-            yield diff.as_patch(opened, catalog.open(opened.step.batch, rival[0]))
+        if rival := diff.rival(catalog, opened):
+            yield diff.as_patch(opened, rival[0])
         else:
             yield f"{one_line(opened.episode.id)} is alone in its group.\n"
 

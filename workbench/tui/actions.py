@@ -49,8 +49,8 @@ ACTIONS = {
         Action("y", "copy", "Copy the run's path"),
     ],
     "inspector": [
-        Action("l", "token(1)", "Next token", "token"),
-        Action("h", "token(-1)", "Previous token"),
+        Action("l", "token(1)", "Next token, in the token view", "token"),
+        Action("h", "token(-1)", "Previous token, in the token view"),
         Action("u", "unlikely", "To the least likely sampled token, then the next", "unlikely"),
         Action("o", "in_step", "Show this match in its step and group", "in its step"),
         Action("n", "episode(1)", "Next episode", "episode"),

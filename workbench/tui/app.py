@@ -10,6 +10,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
+from workbench.errors import InputError
 from workbench.runs.locate import is_run, open_run, runs_in
 from workbench.runs.run import Run
 from workbench.tui.actions import key_name
@@ -30,7 +31,10 @@ def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
 def find(location: str | None) -> Target:
     if location is None:
         return None
-    folder = Path(location).expanduser()
+    try:
+        folder = Path(location).expanduser()
+    except RuntimeError as error:
+        raise InputError(f"{location}: there is no such user's home folder. Write ~/ for your own.") from error
     if folder.is_dir() and not is_run(folder) and runs_in(folder):
         return folder.resolve()
     return open_run(location)
@@ -81,8 +85,9 @@ def show(location: str | None = None) -> None:
     # Beside a thread that indexes or searches, the UI thread waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
     app = Workbench(find(location))
-    # A full collection would otherwise walk every imported module, in the middle of some key press.
+    # The collector would otherwise run many times in each repaint, and now and then walk every imported module.
     gc.freeze()
+    gc.set_threshold(20_000)
     app.run()
     if app.return_code:
         sys.exit(app.return_code)

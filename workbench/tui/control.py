@@ -3,31 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from widgets.lines import Part
 from workbench.runs.folder import RunFolder
 from workbench.runs.records import Status
 from workbench.runs.run import Run
 from workbench.tui.page import Page
 
-_STATES = {
-    "starting": ("◌", "cyan"),
-    "running": ("●", "green"),
-    "stopping": ("◍", "yellow"),
-    "finished": ("✓", "green"),
-    "stopped": ("■", "yellow"),
-    "failed": ("✗", "red"),
-    "lost": ("?", "red"),
-}
 _APPLIES = {
     "stop": ("starting", "running"),
     "stop_now": ("starting", "running", "stopping"),
     "resume": ("stopped", "failed", "lost"),
 }
-
-
-def state_badge(status: Status, width: int = 0) -> Part:
-    symbol, style = _STATES[status.state]
-    return f"{symbol} {status.state}".ljust(width), style
 
 
 class ControlPage(Page):

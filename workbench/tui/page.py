@@ -23,6 +23,7 @@ class Page(Screen[None]):
     HELP_TEXT: ClassVar[str] = ""
     POLL_SECONDS: ClassVar[float] = 1.0
     BINDINGS = bindings("everywhere")
+    DEFAULT_CSS = "Page { layers: default prompt; overflow: hidden; }"
     ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
@@ -137,4 +138,4 @@ class Page(Screen[None]):
     def action_help(self) -> None:
         from workbench.tui.help.screen import Help
 
-        self.app.push_screen(Help(self.SCOPE, self.HELP_TEXT))
+        self.app.push_screen(Help(self.SCOPE, self.available(self.SCOPE), self.HELP_TEXT))

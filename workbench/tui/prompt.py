@@ -55,7 +55,8 @@ class _Line(Input):
 
 class Prompt(Widget):
     DEFAULT_CSS = """
-    Prompt { height: auto; display: none; background: $panel; padding: 0 1; }
+    Prompt { layer: prompt; dock: bottom; margin-bottom: 1; height: auto; padding: 0 1; }
+    Prompt { display: none; background: $panel; }
     Prompt > Notice { max-height: 4; }
     Prompt > Input, Prompt > Input:focus { background: $panel; background-tint: transparent; }
     """

@@ -86,6 +86,8 @@ class MatchListing:
         found, search = count(len(self), "match"), self.search
         if search.cancelled:
             return f"{found}, stopped at {search.progress:.0%}"
+        if search.done and search.covers is not None:
+            return f"{found} in first {search.covers:.0%}"
         return found if search.done else f"{found} · {search.progress:.0%}…"
 
     def header(self, width: int) -> Line:

@@ -43,6 +43,15 @@ class Navigator:
     def place(self) -> Place | None:
         return self.listing.place(self.rows.cursor) if self.listing else None
 
+    def selected(self) -> tuple[Batch, str, str] | None:
+        """The batch, id and task under the cursor, which are known before the episode itself has arrived."""
+        if (place := self.place) is None:
+            return None
+        step = self.listing.step if isinstance(self.listing, StepListing) else self._catalog.at_hand(place[0])
+        return (
+            (place[0], step.index.id[place[1]], step.index.task_id[place[1]]) if step and place[1] < step.size else None
+        )
+
     @property
     def matches(self) -> MatchListing | None:
         return self.listing if isinstance(self.listing, MatchListing) else None
@@ -76,7 +85,7 @@ class Navigator:
             batch = next((each for each in batches if wanted and each.name == wanted.name), default)
             batch = batch or next(iter(batches), None)
             status = catalog.run.status() if batch and not batch.complete else None
-            stamp = (batch, status and status.state in ACTIVE_STATES and status.episodes_done)
+            stamp = (batch, indexing is None, status and status.state in ACTIVE_STATES and status.episodes_done)
             changed = batch and (doubted or stamp != old_stamp or (indexing is not None and not batch.complete))
             return _Survey(batches, catalog.reread(batch) if batch and changed else None, indexing, stamp)
 
@@ -85,6 +94,8 @@ class Navigator:
     def _surveyed(self, wanted: Batch | None, survey: _Survey) -> None:
         if survey.batches[-1:] != self._batches[-1:]:
             self._page.fetch("components", self._catalog.components, partial(setattr, self, "components"))
+        if survey.indexing is not None and not (survey.step and survey.step.size) and not self.listing:
+            self._page.set_timer(0.03, self._page.poll)
         self._batches, self.indexing, self._stamp = survey.batches, survey.indexing, survey.stamp
         if self.matches is None and survey.step and wanted is self._wanted and not self._page.lanes.busy("step"):
             self._show_step(survey.step, self.place[1] if self.place else 0)
@@ -110,6 +121,8 @@ class Navigator:
         self._page.fetch("step", read, lambda found: self._show_step(*found))
 
     def move(self, line: int) -> None:
+        if self.matches is not None:
+            self.matches.search.give_way(0.05)
         self.rows.place(line, 1 if line > self.rows.cursor else -1)
         self._moved()
 
@@ -146,7 +159,7 @@ class Navigator:
     def _watch(self, search: Search) -> None:
         if not search.done and not search.cancelled and self._page.is_attached:
             self._searched(search)
-            self._page.set_timer(0.1, partial(self._watch, search))
+            self._page.set_timer(0.2, partial(self._watch, search))
 
     def _searched(self, search: Search) -> None:
         if self.matches is not None and self.matches.search is search:
@@ -159,7 +172,7 @@ class Navigator:
 
         if self.matches is not None and not self._page.lanes.busy("rows"):
             wanted = [place, *map(self.matches.place, self.rows.visible_rows())]
-            self._page.fetch("rows", read, lambda _: self.rows.refresh(), lambda _: None)
+            self._page.fetch("rows", read, lambda _: self.rows.redraw(), lambda _: None)
 
     def stop_search(self) -> bool:
         matches = self.matches

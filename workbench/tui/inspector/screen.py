@@ -1,27 +1,28 @@
-from functools import partial
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.widget import Widget
 
 from widgets.label import Bar
-from widgets.lines import Line, Part, count, duration, shorten, title
+from widgets.lines import shorten, title
 from widgets.tokens import Tokens
 from widgets.transcript import Transcript
 from workbench.browse import filters
-from workbench.browse.catalog import Catalog, Opened, batch_label
+from workbench.browse.catalog import Catalog
 from workbench.runs.records import Batch
 from workbench.tui.actions import bindings
+from workbench.tui.inspector import captions
 from workbench.tui.inspector.episode import EpisodePanes
+from workbench.tui.inspector.keeping import KeepingPage
 from workbench.tui.inspector.navigator import Navigator
 from workbench.tui.page import Page
 from workbench.tui.prompt import Question
+from workbench.tui.states import reading_state
 
 _EXAMPLE = 'reward<0.5 turns>2 step=10..20 end=timeout "some text" sort=-reward'
 
 
-class Inspector(Page):
+class Inspector(KeepingPage):
     SCOPE = "inspector"
     BINDINGS = bindings(SCOPE)
     CSS_PATH = "inspector.tcss"
@@ -84,38 +85,18 @@ class Inspector(Page):
                 self.panes.show(place, marked, turn)
             else:
                 self.panes.clear()
-        elif self.navigator.indexing is not None and not place:
-            self.set_timer(0.05, self.poll)
         self._describe()
 
-    def _trail(self, opened: Opened) -> Line:
-        rows, episode, turn = opened.step.group_of(opened.row), opened.episode, self.panes.main.sheet.turn
-        parts = [batch_label(opened.step.batch), shorten(episode.task_id, self.size.width // 5)]
-        parts.append(f"episode {opened.row - rows.start + 1} of {len(rows)}")
-        parts += [] if turn is None else [f"turn {turn + 1} of {len(episode.turns)}"]
-        return [" ", (" › ".join(parts), "bold")]
-
-    def _facts(self, opened: Opened) -> Line:
-        episode = opened.episode
-        if note := self.navigator.marks.of(opened.step.batch).get(episode.id):
-            return [("* ", "bold yellow"), note]
-        sampled = opened.step.index.tokens[opened.row]
-        facts = [shorten(episode.id, 32), count(len(episode.turns), "turn")]
-        facts += [] if sampled is None else [count(sampled, "token")]
-        facts += [] if episode.seconds is None else [f"agent {duration(episode.seconds)}"]
-        return [(" · ".join([*facts, *filter(None, [episode.end])]), "dim")]
-
     def _describe(self) -> None:
-        navigator, opened = self.navigator, self.panes.opened
-        right: list[Part] = [(f"{self.catalog.skipped:,} damaged skipped ", "yellow")] if self.catalog.skipped else []
-        right += [] if navigator.indexing is None else [(f"indexing {navigator.indexing:.0%} ", "cyan")]
-        name = shorten(self.catalog.run.info.name, self.size.width // 4)
-        self._heading.show(self._trail(opened) if opened else [], right or [(f"{name} ", "dim")])
-        source = "" if navigator.matches is None else f"/ {shorten(navigator.matches.source, self.size.width // 2)} "
-        detail = self.panes.main.sheet.detail()
-        self._detail.show(
-            [" ", *(detail or (self._facts(opened) if opened else ()))], [] if detail else [(source, "cyan")]
-        )
+        navigator, opened, width = self.navigator, self.panes.opened, self.size.width
+        sheet, name = self.panes.main.sheet, (f"{shorten(self.catalog.run.info.name, width // 4)} ", "dim")
+        trail = captions.trail(opened, sheet.turn, width) if opened else []
+        self._heading.show(trail, reading_state(self.catalog.skipped, navigator.indexing) or [name])
+        if detail := sheet.detail():
+            self._detail.show([" ", *detail])
+        else:
+            source = "" if navigator.matches is None else f"/ {shorten(navigator.matches.source, width // 2)} "
+            self._detail.show(captions.facts(opened, navigator.marks) if opened else [], [(source, "cyan")])
         heading = "Episodes" if navigator.listing is None else navigator.listing.title(navigator.rows.cursor)
         if heading != self._list_title:
             self._list_title = heading
@@ -123,7 +104,7 @@ class Inspector(Page):
         self.show_keys()
 
     def on_rows_moved(self) -> None:
-        self._follow_cursor()
+        self.navigator.move(self.navigator.rows.cursor)
 
     def on_rows_chosen(self) -> None:
         self.set_focus(self.panes.main)
@@ -223,8 +204,8 @@ class Inspector(Page):
         )
 
     def action_follow(self) -> None:
-        if self.panes.opened:
-            self.navigator.find(f"task={filters.quote(self.panes.opened.episode.task_id)}")
+        if selected := self.navigator.selected():
+            self.navigator.find(f"task={filters.quote(selected[2])}")
 
     def action_bookmarks(self) -> None:
         self.navigator.find("bookmarked=yes")
@@ -238,51 +219,3 @@ class Inspector(Page):
         self.panes.pinned = None if pinned and opened and pinned.episode == opened.episode else opened
         self.panes.forget("diff")
         self.say("Pinned: d now compares with this episode." if self.panes.pinned else "Unpinned.")
-
-    def _mark(self, opened: Opened, note: str | None) -> None:
-        self.navigator.marks.set(opened.step.batch, opened.episode.id, note)
-        self.fetch("marks", self.navigator.marks.save, lambda _: None)
-        self.navigator.rows.refresh()
-        self._describe()
-
-    def action_bookmark(self) -> None:
-        if opened := self.panes.opened:
-            note = self.navigator.marks.of(opened.step.batch).get(opened.episode.id)
-            if note:
-                self.confirm("Remove the bookmark and its note?", partial(self._mark, opened, None))
-            else:
-                self._mark(opened, "" if note is None else None)
-
-    def action_note(self) -> None:
-        if opened := self.panes.opened:
-            note = self.navigator.marks.of(opened.step.batch).get(opened.episode.id, "")
-            self.prompt.ask(Question("Note", partial(self._mark, opened), note))
-
-    def action_copy(self, form: str) -> None:
-        from workbench.browse.export import as_json, as_markdown
-
-        def copied(text: str) -> None:
-            self.app.copy_to_clipboard(text)
-            self.say(
-                f"Sent {count(len(text), 'character')} to the terminal's clipboard. If it refuses them, e exports."
-            )
-
-        if opened := self.panes.opened:
-            self.fetch(
-                "copy", partial(as_json if form == "json" else as_markdown, opened, self.navigator.marks), copied
-            )
-
-    def action_export(self, whole_list: bool) -> None:
-        from workbench.browse.export import export
-
-        if (opened := self.panes.opened) is None:
-            return
-        episodes = self.navigator.episodes() if whole_list else [opened]
-
-        def answered(name: str) -> None:
-            path = Path(name).expanduser().absolute()
-            work = partial(export, episodes, self.navigator.marks, path)
-            self.fetch(f"export {path}", work, lambda written: self.say(f"Wrote {count(written, 'episode')} to {path}"))
-
-        label, name = ("Export the list to", "episodes.jsonl") if whole_list else ("Export to", "episode.md")
-        self.prompt.ask(Question(label, answered, name, advice=lambda _: "a new file that ends in .md or .jsonl"))

@@ -25,7 +25,7 @@ def _tokens_of(sequence: TokenSequence, episode: Episode, words: dict[int, tuple
     for span in sequence.spans:
         trained = span.turn < len(episode.turns) and episode.turns[span.turn].trained
         for at, logprob in zip(range(span.start, len(tokens)), span.logprobs, strict=False):
-            tokens[at] = Token(*tokens[at][:3], logprob, span.turn, trained)
+            tokens[at] = Token(*tokens[at][:3], logprob, span.turn, trained if episode.phase == "train" else None)
     return tokens
 
 
@@ -79,8 +79,8 @@ def _label(entry: Entry | None) -> Line:
 def diff(catalog: Catalog, opened: Opened, pinned: Opened | None) -> Sheet:
     if pinned and (pinned.step.batch.name, pinned.row) != (opened.step.batch.name, opened.row):
         other, what = pinned, "the pinned episode"
-    elif found := rival(opened.step, opened.row):
-        other, what = catalog.open(opened.step.batch, found[0]), found[1]
+    elif found := rival(catalog, opened):
+        other, what = found
     else:
         return message("This episode is alone in its group. Pin another episode with x to compare with that one.")
     parted = difference(opened.episode, other.episode)

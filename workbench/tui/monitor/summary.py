@@ -6,8 +6,8 @@ from widgets.chart import meter, sparkline
 from widgets.lines import MISSING, Line, Part, count, duration, fit, number, shorten
 from workbench.analysis.paired import Comparison, Paired
 from workbench.runs.records import ACTIVE_STATES, RunInfo
-from workbench.tui.control import state_badge
 from workbench.tui.monitor.snapshot import Snapshot
+from workbench.tui.states import reading_state, state_badge
 
 _STALE_SECONDS = 10
 _EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation"}
@@ -20,11 +20,6 @@ _VITALS = (
     ("tokens", "Tokens", False),
 )
 _VERDICTS = {"higher": ("▲ higher", "bold green"), "lower": ("▼ lower", "bold red")}
-
-
-def reading_state(skipped: int, indexing: float | None) -> list[Part]:
-    parts: list[Part] = [(f"{skipped:,} damaged skipped ", "yellow")] if skipped else []
-    return parts if indexing is None else [*parts, (f"indexing {indexing:.0%} ", "cyan")]
 
 
 def heading(info: RunInfo, snapshot: Snapshot, width: int) -> tuple[Line, Line]:

@@ -10,7 +10,7 @@ from workbench.errors import WorkbenchError
 from workbench.runs.locate import open_run
 from workbench.runs.records import Diagnosis, Status
 from workbench.runs.run import Run
-from workbench.tui.control import state_badge
+from workbench.tui.states import state_badge
 
 
 @dataclass(frozen=True)
