@@ -44,8 +44,8 @@ class _Pair:
         for start in range(same, max(len(ours), len(theirs)), _MATCHED_WORDS):
             one, other = ours[start : start + _MATCHED_WORDS], theirs[start : start + _MATCHED_WORDS]
             for change, a, a_end, b, b_end in SequenceMatcher(None, one, other, autojunk=False).get_opcodes():
-                left.append("".join(one[a:a_end]), "" if change == "equal" else "red underline")
-                right.append("".join(other[b:b_end]), "" if change == "equal" else "green underline")
+                left.append("".join(one[a:a_end]), "" if change == "equal" else "yellow underline")
+                right.append("".join(other[b:b_end]), "" if change == "equal" else "cyan underline")
         return _columns(left, right, width)
 
 

@@ -32,7 +32,7 @@ class Token(NamedTuple):
     """None for context."""
     turn: int | None = None
     trained: bool | None = None
-    """None where there was no training to be left out of."""
+    """None when no turn of the episode was trained on, so that there is none to set apart."""
 
     @property
     def shown(self) -> str:

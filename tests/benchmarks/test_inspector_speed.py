@@ -7,8 +7,8 @@ from statistics import median, quantiles
 import psutil
 import pytest
 
-from tests import recorded
-from tests.benchmarks.terminal import Terminal
+from tests.support import recorded
+from tests.support.terminal import Terminal
 from workbench.runs.records import Status, Turn
 
 pytestmark = pytest.mark.benchmark

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
-from tests import recorded
+from tests.support import recorded
 from workbench.cli import main
 from workbench.runs.records import ComponentScore
 from workbench.runs.writer import RunWriter

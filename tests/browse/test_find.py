@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import recorded
+from tests.support import recorded
 from workbench.analysis.advantages import Estimator, advantages
 from workbench.browse.catalog import Catalog
 from workbench.browse.diff import rival

@@ -6,8 +6,8 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from tests import recorded
-from tests.benchmarks.terminal import Terminal
+from tests.support import recorded
+from tests.support.terminal import Terminal
 from workbench.runs.records import Alert, ComponentScore, Diagnosis, LiveEpisode, Status
 
 HOSTILE = "[/bold][@click=app.quit]x[/] \x1b[31m\x1b]52;c;aGk=\x07\x9b2J\x00\ud800\u202eשלום 漢字 👩‍💻🎉\r\tend"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests import recorded
+from tests.support import recorded
 from workbench.runs.locate import open_run
 from workbench.runs.records import ComponentScore, Span, Status, TokenSequence
 

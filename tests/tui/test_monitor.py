@@ -1,6 +1,6 @@
 import threading
 
-from tests import recorded
+from tests.support import recorded
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
 from workbench.runs.records import Diagnosis, LiveEpisode, Status

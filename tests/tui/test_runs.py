@@ -1,4 +1,8 @@
-from tests import recorded
+import threading
+
+from tests.support import recorded
+from tests.support.commands import lwb, write_project
+from tests.support.endpoint import scripted_endpoint
 from workbench.runs.locate import remember
 from workbench.runs.records import Alert, Status
 
@@ -43,20 +47,23 @@ async def test_a_wrong_path_is_explained(opened):
         await user.is_told("nowhere: no such")
 
 
-async def test_stop_asks_first_and_resume_is_offered_only_afterwards(opened, tmp_path, monkeypatch):
-    stops = []
-    monkeypatch.setattr("workbench.supervisor.control.stop", lambda folder, now: stops.append((folder, now)))
-    writer = recorded.start(tmp_path / "runs" / "one")
-    writer.status(Status(state="running"))
-    async with opened() as user:
-        await user.sees("s stop")
-        assert "R resume" not in user.screen
-        await user.answer("s", "n")
-        assert stops == []
-        await user.answer("S", "y")
-        assert stops == [(writer.folder, True)]
-        writer.status(Status(state="stopped"))
-        await user.sees("■ stopped", "R resume")
+async def test_a_real_run_outlives_the_tui_and_is_stopped_and_resumed_from_it(opened, tmp_path):
+    config = write_project(tmp_path / "project", {}, [{"question": "2 + 2?", "answer": "4"}])
+    run, answer = tmp_path / "run", threading.Event()
+    with scripted_endpoint(lambda _: answer.wait(120) and "4") as url:
+        lwb("eval", config, "--endpoint", url, "--output", run, "--detach")
+        async with opened(run) as user:
+            await user.sees("● running", "s stop")
+            await user.answer("S", "n")
+            await user.press("q")
+        async with opened() as user:
+            await user.sees("● running")
+            assert "R resume" not in user.screen
+            await user.answer("S", "y")
+            await user.sees("■ stopped", "R resume")
+            answer.set()
+            await user.answer("R", "y")
+            await user.sees("✓ finished", "1.00")
 
 
 async def test_help_and_palette_offer_the_screens_actions(opened, tmp_path):

@@ -48,7 +48,7 @@ class StepListing:
         return batch_label(self.step.batch).capitalize() + groups
 
     def header(self, width: int) -> Line:
-        return ["   reward  adv. end", "       turns tokens" * (width >= 38)]
+        return ["   reward  adv. end", "     turns tokens" * (width >= 35)]
 
     def line(self, row: int, width: int) -> Line:
         index, rows = self.step.index, self.step.group(self._group(row))
@@ -56,12 +56,12 @@ class StepListing:
             return [(fit(index.task_id[rows.start], width), "bold blue")]
         _, at = self.place(row)
         end, turns, tokens = index.end[at], index.turns[at], index.tokens[at]
-        sizes = f"{MISSING if turns is None else turns:>6}{MISSING if tokens is None else tokens:>7}"
+        sizes = f"{MISSING if turns is None else turns:>4}{MISSING if tokens is None else tokens:>7}"
         return [
             f"{at - rows.start + 1:<3}",
             *_figures(self.step, at, self._marks),
             (fit(end or MISSING, 9), "dim" if end in ("done", None) else "yellow"),
-            (sizes * (width >= 38), "dim"),
+            (sizes * (width >= 35), "dim"),
         ]
 
 

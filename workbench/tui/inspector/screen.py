@@ -1,4 +1,3 @@
-
 from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.widget import Widget

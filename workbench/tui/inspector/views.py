@@ -22,10 +22,11 @@ def message(text: str, style: str = "dim") -> Sheet:
 
 def _tokens_of(sequence: TokenSequence, episode: Episode, words: dict[int, tuple[str, bool]]) -> list[Token]:
     tokens = [Token(id, *words.get(id, (None, False))) for id in sequence.ids]
+    partly = any(turn.trained for turn in episode.turns)
     for span in sequence.spans:
         trained = span.turn < len(episode.turns) and episode.turns[span.turn].trained
         for at, logprob in zip(range(span.start, len(tokens)), span.logprobs, strict=False):
-            tokens[at] = Token(*tokens[at][:3], logprob, span.turn, trained if episode.phase == "train" else None)
+            tokens[at] = Token(*tokens[at][:3], logprob, span.turn, trained if partly else None)
     return tokens
 
 

@@ -26,7 +26,8 @@ def live_episodes(snapshot: Snapshot) -> Table[LiveEpisode]:
 def metrics(snapshot: Snapshot, batch: Batch | None, label: str) -> Table[str]:
     def draw(name: str, width: int) -> Line:
         values = [value for _, value in snapshot.curves.get(name) or snapshot.evaluations[name]]
-        figures = [batch.metrics.get(name) if batch else None, min(values), max(values)]
+        every = values + [value for _, value in snapshot.evaluations.get(name, [])]
+        figures = [batch.metrics.get(name) if batch else None, min(every), max(every)]
         return [
             fit(name, 24),
             "".join(f"{number(value, places=3):>10}" for value in figures),
