@@ -31,10 +31,10 @@ class TrainingRun:
         project, config = stage.project, stage.project.config
         self._training = config.training
         files, limit = config.tasks, config.evaluation.limit
-        train = files.load("train", project.folder)
+        train = files.load("train", project.folder, report=lambda note: stage.writer.event("notice", note))
         self._schedule = Schedule(train, self._training.tasks_per_step, self._training.seed)
         self._held_out = files.load(files.held_out, project.folder, limit) if files.held_out else []
-        self._validation = files.load("validation", project.folder, limit) if files.validation else []
+        self._validation = files.load("validation", project.folder, limit) if "validation" in files.splits else []
         self._saved = complete_checkpoints(stage.run)
         self._step_seconds: deque[float] = deque(maxlen=8)
         self._say_what_the_evaluation_is_worth(train)
@@ -42,7 +42,7 @@ class TrainingRun:
     def _say_what_the_evaluation_is_worth(self, train: list[Task]) -> None:
         prompts = {repr(task.messages) for task in train}
         if not self._held_out:
-            self._stage.writer.event("notice", "There is no evaluation before and after, as tasks.test is not set.")
+            self._stage.writer.event("notice", "There is no evaluation before and after. Set tasks.test or test_size.")
         elif seen := sum(repr(task.messages) in prompts for task in self._held_out):
             message = f"{seen} of the {len(self._held_out)} held-out tasks are also training tasks."
             self._stage.writer.event("notice", f"{message} The comparison will flatter the trained model.")
@@ -57,7 +57,7 @@ class TrainingRun:
         last = version == self._training.steps
         validates = version > 0 and version % (self._training.validate_every or self._training.save_every) == 0
         # Where the validation tasks are the held-out ones, "after" is their last validation.
-        validates = self._stage.project.config.tasks.test is not None if last else validates
+        validates = "test" in self._stage.project.config.tasks.splits if last else validates
         due: dict[Phase, list[Task]] = {
             "before": self._held_out if version == 0 else [],
             "validation": self._validation if validates else [],

@@ -1,67 +1,105 @@
-"""Reads a task file in JSON Lines."""
+"""Reads the tasks that a config names: a file, several files, or a dataset on the hub."""
 
-import json
+import glob
+import re
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from workbench.errors import InputError
-from workbench.runs.records import Message
-from workbench.tasks.task import Task, content_id
+from workbench.tasks import hub
+from workbench.tasks.formats import read_rows
+from workbench.tasks.formats.row import Row
+from workbench.tasks.mapping import Mapper, RowError, blank
+from workbench.tasks.settings import Reading
+from workbench.tasks.task import Task
 
-_ROLES = ("system", "user", "assistant", "tool")
+Report = Callable[[str], None]
 
-
-def _take(row: dict[str, Any], name: str) -> Any:
-    key = next((key for key in row if key.strip().lower() == name), None)
-    return None if key is None else row.pop(key)
-
-
-def _messages(row: dict[str, Any]) -> list[Message]:
-    messages = _take(row, "messages")
-    if messages is None:
-        question = _take(row, "question")
-        if not isinstance(question, str) or not question.strip():
-            raise ValueError('no prompt. Give the row a "question" text or a "messages" list.')
-        return [{"role": "user", "content": question}]
-    if not isinstance(messages, list) or not messages:
-        raise ValueError('"messages" should be a list of objects with "role" and "content".')
-    for number, message in enumerate(messages, 1):
-        if not isinstance(message, dict) or message.get("role") not in _ROLES:
-            raise ValueError(f'message {number} needs a "role" out of {", ".join(_ROLES)}.')
-    if messages[-1]["role"] == "assistant":
-        raise ValueError('the last message is the assistant\'s, which leaves nothing to answer. Move it to "answer".')
-    return messages
+_MOST_NOTES = 20
 
 
-def _task(row: Any) -> Task:
-    if not isinstance(row, dict):
-        raise ValueError('not an object. Write one task a line, as in {"question": "…", "answer": "…"}.')
-    messages, reference, own_id = _messages(row), _take(row, "answer"), _take(row, "id")
-    return Task(content_id(messages, reference, row) if own_id is None else str(own_id), messages, reference, row)
+class Entry(NamedTuple):
+    task: Task
+    topic: str
+    """Tasks with one topic ask the same, and so belong in one split."""
+    row: Row
 
 
-def read_tasks(path: Path) -> list[Task]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Paths in a config start from the config's folder.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    tasks: list[Task] = []
-    first: dict[str, tuple[Task, int]] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+class Source:
+    """`report` hears of everything in the file that did not become a task as it stood."""
+
+    def __init__(
+        self, name: str, folder: Path, reading: Reading, split: str = "train", report: Report | None = None
+    ) -> None:
+        self._name, self._folder, self._split = name, folder, split
+        self._report = report or (lambda _: None)
+        self._notes = 0
+        self.mapper = Mapper(reading)
+        self.label = name if hub.is_dataset(name) else str(folder / Path(name).expanduser())
+
+    def _files(self) -> Iterator[tuple[Path, str]]:
+        if hub.is_dataset(self._name):
+            yield from hub.files(self._name, self._split)
+            return
+        given = Path(self._name).expanduser()
+        path = self._folder / given
+        if not path.exists():
+            if matches := sorted(glob.glob(str(given), root_dir=self._folder)):  # noqa: PTH207 - it may be absolute
+                yield from ((self._folder / match, str(self._folder / match)) for match in matches)
+                return
+            if re.fullmatch(r"[\w-]+/[\w-]+", self._name):
+                raise InputError(f"{path}: no such file. For a dataset on the hub, write hf://{self._name}.")
+        yield path, str(path)
+
+    def _note(self, message: str) -> None:
+        self._notes += 1
+        if self._notes <= _MOST_NOTES:
+            self._report(message)
+
+    def rows(self) -> Generator[Row, None, None]:
+        found = False
+        for path, name in self._files():
+            for row in read_rows(path, name, self.mapper.header_names(), self._note):
+                if all(map(blank, row.cells.values())):
+                    self._note(f"{row.place}: skipped, as it is empty.")
+                    continue
+                found = True
+                yield row
+        if self._notes > _MOST_NOTES:
+            self._report(f"{self.label}: {self._notes - _MOST_NOTES:,} more notes like those are not shown.")
+        if not found:
+            raise InputError(f"{self.label}: holds no tasks. Give it a row or an object for each.")
+
+    def entry(self, row: Row, *, guess: bool = False) -> Entry:
         try:
-            task = _task(json.loads(line))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{number}: not JSON: {error.msg}. Write one task object a line.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}:{number}: {error}") from None
-        other, other_line = first.setdefault(task.id, (task, number))
-        if other != task:
-            raise InputError(f'{path}:{number}: line {other_line} has the id "{task.id}" too. Give each task its own.')
-        tasks.append(task)
-    if not tasks:
-        raise InputError(f"{path}: holds no tasks. Write one task object a line.")
-    return tasks
+            return Entry(*self.mapper.task(row.cells, guess=guess), row)
+        except RowError as error:
+            raise InputError(f"{row.place}: {error}") from None
+        except RecursionError:
+            raise InputError(f"{row.place}: nested too deeply. Flatten the row.") from None
+
+    def entries(self) -> Iterator[Entry]:
+        # Only numbers and text are kept, which the garbage collector need not walk while a screen waits.
+        seen: dict[str, str] = {}
+        count, unanswered, first_unanswered = 0, 0, ""
+        for row in self.rows():
+            entry = self.entry(row)
+            task = entry.task
+            content = str(hash(repr((task.messages, task.reference, sorted(task.fields.items())))))
+            other_content, _, other_place = seen.setdefault(task.id, f"{content} {row.place}").partition(" ")
+            if other_content != content and self.mapper.chosen(row.cells)["id"]:
+                other = other_place.replace(f"{row.file}:", "line ")
+                fix = "Give each task its own, or set tasks.columns.id to none."
+                raise InputError(f'{row.place}: {other} has the id "{task.id}" too. {fix}')
+            count += 1
+            if blank(task.reference):
+                unanswered, first_unanswered = unanswered + 1, first_unanswered or row.place
+            yield entry
+        if 0 < unanswered < count:
+            self._report(f"{first_unanswered}: has no reference. In all, {unanswered:,} of {count:,} tasks have none.")
+
+
+def read_tasks(path: Path, report: Report | None = None) -> list[Task]:
+    """A file's tasks, with its columns mapped by their names."""
+    return [entry.task for entry in Source(str(path), Path(), Reading(), report=report).entries()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.runs.records import Message
+from workbench.tasks.exposure import Exposure
 
 
 @dataclass(frozen=True)
@@ -14,10 +15,13 @@ class Task:
     messages: list[Message]
     reference: Any = None
     fields: dict[str, Any] = field(default_factory=dict)
+    """The other columns, all of which rewards get."""
+    exposure: Exposure = field(default=Exposure(), compare=False, repr=False)
 
     def for_agent(self) -> dict[str, Any]:
-        """All but the reference."""
-        return {"id": self.id, "messages": self.messages, "fields": self.fields}
+        """The task without the reference, and without the fields that would give it away."""
+        task = {"id": self.id, "messages": self.messages, "fields": self.exposure.visible(self.fields)}
+        return task | {"reference": self.reference} if self.exposure.shows_reference else task
 
 
 def content_id(messages: list[Message], reference: Any, fields: dict[str, Any]) -> str:

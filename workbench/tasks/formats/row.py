@@ -1,0 +1,14 @@
+"""One row of a task file."""
+
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    file: str
+    line: int
+    """Where it starts. In Parquet, its number."""
+    cells: dict[str, Any]
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"

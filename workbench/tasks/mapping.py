@@ -1,0 +1,183 @@
+"""Turns rows into tasks: which column plays which part, and what its cells must hold."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.errors import suggest
+from workbench.runs.records import Message
+from workbench.tasks import template
+from workbench.tasks.exposure import Exposure
+from workbench.tasks.messages import as_messages, parsed_list
+from workbench.tasks.names import USUAL, Role, field_names, fold, usual
+from workbench.tasks.settings import Reading
+from workbench.tasks.task import Task, content_id
+
+Cells = dict[str, Any]
+
+# Rewards are offered the reference under these names. Under any other it stays a field too, for those that ask for it.
+_REFERENCE_ALIASES = {"answer", "solution", "groundtruth", "reference"}
+_MOST_LAYOUTS = 1024
+
+
+class RowError(ValueError):
+    """The message lacks only the place."""
+
+
+def _paths(cells: Cells, name: str) -> list[tuple[str, ...]]:
+    """The columns that a name means. With dots, it may mean something inside one."""
+    if found := [(column,) for column in cells if fold(column) == fold(name)]:
+        return [(name,)] if name in cells and len(found) > 1 and fold(name) not in _ALL_USUAL else found
+    outer, dot, inner = name.partition(".")
+    holders = [column for column, cell in cells.items() if dot and fold(column) == fold(outer) and type(cell) is dict]
+    return [(column, *path) for column in holders for path in _paths(cells[column], inner)]
+
+
+_ALL_USUAL = {name for role in USUAL for name in usual(role)}
+
+
+def _cell(cells: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        cells = cells.get(key) if isinstance(cells, dict) else None
+    return cells
+
+
+def blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What rows with the same columns have in common."""
+
+    candidates: dict[Role, list[tuple[str, ...]]]
+    fields: dict[str, str]
+    exposure: Exposure
+
+
+class Mapper:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._placeholders = template.placeholders(reading.template or "")
+        self._layouts: dict[tuple[Any, ...], _Layout] = {}
+
+    def header_names(self) -> list[set[str]]:
+        """The folded names by which a header is known: a set for the prompt, and one for the reference."""
+        columns = self._reading.columns
+        prompt = {fold(name) for name in (columns.prompt or "", *self._placeholders) if name}
+        return [usual("prompt") | prompt, usual("reference") | ({fold(columns.reference or "")} - {""})]
+
+    def _candidates(self, role: Role, cells: Cells) -> list[tuple[str, ...]]:
+        if name := getattr(self._reading.columns, role):
+            found = [] if fold(name) == "none" else _paths(cells, name)
+            return [(name,)] if len(found) > 1 and name in cells else found
+        taken = {fold(name) for _, name in self._reading.columns if name}
+        for rank in USUAL[role]:
+            if found := [path for name in rank if fold(name) not in taken for path in _paths(cells, name)]:
+                return found
+        return []
+
+    def _layout(self, cells: Cells) -> _Layout:
+        shape = tuple((name, *cell) if type(cell) is dict else name for name, cell in cells.items())
+        if layout := self._layouts.get(shape):
+            return layout
+        candidates = {role: self._candidates(role, cells) for role in USUAL}
+        used = {paths[0] for role, paths in candidates.items() if paths and role != "reference"}
+        reference = candidates["reference"][:1]
+        used |= {path for path in reference if fold(path[0]) in _REFERENCE_ALIASES}
+        expose = frozenset(map(fold, self._reading.expose))
+        hide = frozenset(map(fold, [*self._reading.hide, *(path[0] for path in reference)]))
+        fields = {column: name for column, name in field_names(cells).items() if (column,) not in used}
+        if len(self._layouts) > _MOST_LAYOUTS:
+            self._layouts.clear()
+        layout = self._layouts[shape] = _Layout(candidates, fields, Exposure(expose, hide))
+        return layout
+
+    def chosen(self, cells: Cells) -> dict[Role, str | None]:
+        return {role: ".".join(paths[0]) if paths else None for role, paths in self._layout(cells).candidates.items()}
+
+    def ambiguous(self, cells: Cells) -> dict[Role, list[str]]:
+        """The parts that several columns could play, where it matters which does."""
+        return self._rivals(cells, self._layout(cells))
+
+    def _rivals(self, cells: Cells, layout: _Layout) -> dict[Role, list[str]]:
+        found = {}
+        for role, paths in layout.candidates.items():
+            if len(paths) < 2:
+                continue
+            first = _cell(cells, paths[0])
+            rivals = [path for path in paths[1:] if not blank(cell := _cell(cells, path)) and cell != first]
+            if role == "prompt":
+                named = {fold(name) for name in self._placeholders}
+                # A list of messages is the finished prompt, and a template that names the rivals has settled it.
+                rivals = [] if isinstance(first, list) else [path for path in rivals if fold(path[0]) not in named]
+            if rivals:
+                found[role] = [".".join(path) for path in (paths[0], *rivals)]
+        return found
+
+    def task(self, cells: Cells, *, guess: bool = False) -> tuple[Task, str]:
+        """The task, and its topic: the question as the file has it, whatever the template and the system prompt.
+
+        With `guess`, the first of several candidates is taken.
+        """
+        layout = self._layout(cells)
+        for role, names in ({} if guess else self._rivals(cells, layout)).items():
+            fix = ", or join them in tasks.template." if role == "prompt" else "."
+            raise RowError(f"{_listed(names, ' or ')} could be the {role}. Name one in tasks.columns.{role}{fix}")
+        value = {role: _cell(cells, paths[0]) if paths else None for role, paths in layout.candidates.items()}
+        for role, paths in layout.candidates.items():
+            if not paths and (name := getattr(self._reading.columns, role)) and fold(name) != "none":
+                raise RowError(f'no column "{name}", which tasks.columns.{role} names. {suggest(name, cells)}')
+        fields = {name: cells[column] for column, name in layout.fields.items()}
+        if isinstance(fields.get("tools"), str):
+            fields["tools"] = parsed_list(fields["tools"]) or fields["tools"]
+        own = self._own_messages(cells, layout, value["prompt"])
+        messages = self._templated(cells, own)
+        topic = json.dumps([m["content"] for m in own if m["role"] != "system"] or self._named_cells(cells))
+        if messages[0]["role"] != "system":
+            if not blank(value["system"]):
+                system = {"role": "system", "content": str(value["system"])}
+                own, messages = [system, *own], [system, *messages]
+            elif self._reading.system:
+                messages = [{"role": "system", "content": self._reading.system}, *messages]
+        task_id = content_id(own, value["reference"], fields) if blank(value["id"]) else str(value["id"]).strip()
+        return Task(task_id, messages, value["reference"], fields, layout.exposure), topic
+
+    def _own_messages(self, cells: Cells, layout: _Layout, prompt: Any) -> list[Message]:
+        if not (paths := layout.candidates["prompt"]):
+            if self._placeholders or (self._reading.template and self._reading.columns.prompt):
+                return []
+            raise RowError(
+                f"no prompt among the columns {_listed(cells, ', ')}. "
+                'Call one "question" or "messages", or name it in tasks.columns.prompt.'
+            )
+        try:
+            return as_messages(prompt)
+        except ValueError as error:
+            raise RowError(f"{_listed(['.'.join(paths[0])], '')} {error}") from None
+
+    def _named_cells(self, cells: Cells) -> list[Any]:
+        return [_cell(cells, path) for name in sorted(set(self._placeholders)) for path in _paths(cells, name)]
+
+    def _templated(self, cells: Cells, own: list[Message]) -> list[Message]:
+        if self._reading.template is None:
+            return own
+        last = max((number for number, message in enumerate(own) if message["role"] == "user"), default=None)
+        if own and not self._placeholders:
+            raise RowError("tasks.template names no column, so all tasks would be the same. Put {prompt} in it.")
+
+        def cell(name: str) -> Any:
+            if fold(name) == "prompt" and last is not None:
+                return own[last]["content"]
+            if paths := _paths(cells, name):
+                return _cell(cells, paths[0])
+            escape = f"For the braces themselves, write {{{{{name}}}}}."
+            raise RowError(f'no column "{name}", which tasks.template names. {suggest(name, cells)} {escape}')
+
+        message = {"role": "user", "content": template.fill(self._reading.template, cell)}
+        return [*own, message] if last is None else [*own[:last], own[last] | message, *own[last + 1 :]]
+
+
+def _listed(names: Iterable[str], between: str) -> str:
+    return between.join(f'"{name[:40]}"' for name in list(names)[:12]) or "(there are none)"

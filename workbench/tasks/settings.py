@@ -1,0 +1,30 @@
+"""The settings that say how rows become tasks."""
+
+from pydantic import Field
+
+from workbench.config.section import Section
+
+
+class Columns(Section):
+    """Which column plays which part. A dot reaches inside one, and `none` says that no column does."""
+
+    prompt: str | None = None
+    """Text, or a list of chat messages. Default: `messages`, `prompt`, `question`, `problem` or the like."""
+    reference: str | None = None
+    """What a response is scored against. Default: `answer`, `ground_truth`, `solution` or the like."""
+    id: str | None = None
+    """Default: `id`, `task_id` or the like, else a hash of the row."""
+    system: str | None = None
+    """The task's own system prompt. Default: `system` or `system_prompt`."""
+
+
+class Reading(Section):
+    columns: Columns = Columns()
+    template: str | None = Field(None, min_length=1)
+    """The user's message, with {column} for a cell and {prompt} for the prompt column. Default: the prompt as it is."""
+    system: str | None = None
+    """A system prompt for every task that has none of its own."""
+    expose: list[str] = []
+    """Fields that the agent gets although they look like answers. `reference` gives it the reference."""
+    hide: list[str] = []
+    """Further fields that only rewards get."""
