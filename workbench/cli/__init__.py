@@ -9,6 +9,9 @@ from workbench.errors import WorkbenchError
 
 COMMANDS = {
     "demo": "Train a small model to use a calculator, with no set-up.",
+    "doctor": "Check that a config will start and can learn.",
+    "recipe": "Make a ready project on a public dataset.",
+    "tasks": "Show the tasks in a file as they are understood.",
     "run": "Train with a config.",
     "eval": "Run episodes without training.",
     "status": "Show where a run stands.",
@@ -16,6 +19,9 @@ COMMANDS = {
     "resume": "Continue a run from its last checkpoint.",
     "open": "Open a run, or a folder of runs, in the TUI.",
     "episodes": "List a run's episodes.",
+    "rewards": "Audit a run's rewards, re-score it with an edited reward, or probe a config's.",
+    "score": "Score a file of cases, and check their expected scores.",
+    "runtime": "Build or choose the environment that trains.",
 }
 
 

@@ -1,0 +1,87 @@
+"""`lwb runtime`."""
+
+import contextlib
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress as Bar
+from rich.progress import SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from widgets.text import one_line
+from workbench.cli.following import plain_option
+from workbench.config import editing
+from workbench.config.loading import FILE_NAME, load_project
+from workbench.config.project import interpreter
+from workbench.health.installation import require
+from workbench.runtime.building import Progress, build, default_folder
+from workbench.runtime.pins import WANTED, Flavour, flavour_for
+from workbench.training.cards import detect_cards
+
+
+def _config_file(config: Path) -> Path:
+    load_project(config)
+    return config / FILE_NAME if config.is_dir() else config
+
+
+def _point(file: Path, python: str) -> None:
+    editing.save(file, editing.edited(file.read_bytes().decode(), {"runtime.python": python}))
+    click.echo(f"{file} now trains with {python}\nCheck it with: lwb doctor {shlex.quote(str(file))}")
+
+
+@click.group("runtime")
+def command() -> None:
+    """Choose the environment that trains."""
+
+
+@command.command()
+@click.argument("config", type=click.Path(path_type=Path), required=False)
+@click.option(
+    "--for",
+    "flavour",
+    type=click.Choice(list(WANTED), case_sensitive=False),
+    help="Default: what the config's preset needs, else gpu if there is one.",
+)
+@click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Default: one that projects share.")
+@click.option("--python", metavar="PATH", help="The Python to build it from.")
+@plain_option
+def install(config: Path | None, flavour: Flavour | None, output: Path | None, python: str | None, plain: bool) -> None:
+    """Build a pinned environment, and make it CONFIG's runtime.python. Default: the workbench.yaml here, if any."""
+    file = _config_file(config or Path()) if config or Path(FILE_NAME).is_file() else None
+    preset = load_project(file).config.hardware.preset if file else "auto"
+    flavour = flavour or flavour_for("cpu" if preset == "auto" and not detect_cards() else preset)
+    # Without this, a lost SSH link would end the build and leave its folder.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    console = Console(stderr=True)
+    plain = plain or not console.is_terminal
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Bar(*columns, console=console, transient=True)
+    task = bar.add_task("")
+
+    def show(progress: Progress) -> None:
+        line = one_line(": ".join(filter(None, [progress.stage, progress.detail])))
+        bar.update(task, description=line)
+        if plain:
+            click.echo(line, err=True)
+
+    with contextlib.nullcontext() if plain else bar:
+        built = build(flavour, output or default_folder(flavour), show, python)
+    if file:
+        _point(file, str(built))
+    else:
+        click.echo(f"To train with it, add this to a config:\n\nruntime:\n  python: {built}")
+
+
+@command.command()
+@click.argument("python")
+@click.argument("config", type=click.Path(path_type=Path), default=".")
+def use(python: str, config: Path) -> None:
+    """Make PYTHON, an interpreter or a virtual environment with ms-swift, CONFIG's runtime.python."""
+    file, found = _config_file(config), interpreter(python, Path.cwd())
+    require(found)
+    _point(file, found)

@@ -1,0 +1,49 @@
+"""The checks before a launch. A new one is a function of a Subject, and a line in CHECKS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.health.checks import agent, hardware, host, model, reward, stack, tasks
+from workbench.health.result import Finding
+from workbench.health.subject import Subject
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[Subject], Finding | None]
+    """Returns None where it does not apply. Raising WorkbenchError is failing."""
+    before: Literal["every run", "a local model"] | None = None
+    """The quick ones are made before a run too. The others are the doctor's alone."""
+
+
+CHECKS = [
+    Check("tasks", tasks.readable, "every run"),
+    Check("splits", tasks.splits),
+    Check("duplicates", tasks.duplicates),
+    Check("agent", agent.present, "every run"),
+    Check("reward", reward.loads, "every run"),
+    Check("episode", agent.rehearsed),
+    Check("references", reward.references),
+    Check("junk", reward.junk),
+    Check("reward-errors", reward.errors_show),
+    Check("packages", stack.packages, "a local model"),
+    Check("model", model.available, "a local model"),
+    Check("vocabulary", model.vocabulary),
+    Check("gpus", hardware.gpus),
+    Check("plan", hardware.plan, "a local model"),
+    Check("backends", stack.backends, "a local model"),
+    Check("kv-cache", hardware.kv_cache, "a local model"),
+    Check("prompts", model.prompts_fit, "a local model"),
+    Check("ram", host.ram),
+    Check("disk", host.disk),
+    Check("ports", host.ports, "a local model"),
+    Check("allocator", hardware.allocator, "a local model"),
+    Check("logout", host.logout),
+    Check("imports", stack.imports),
+    Check("cuda", stack.cuda),
+    Check("seam", stack.seam),
+    Check("swift-args", stack.arguments),
+    Check("template", stack.template),
+]

@@ -1,0 +1,43 @@
+"""Checks of the agent."""
+
+import shutil
+
+from workbench.errors import InputError
+from workbench.health.result import Finding, fail, ok, warn
+from workbench.health.subject import Subject
+
+
+def present(subject: Subject) -> Finding:
+    project, agent = subject.project, subject.config.agent
+    if shutil.which(project.agent_python) is None:
+        raise InputError(f"agent.python: {project.agent_python} is not an interpreter. Give the path of one.")
+    agent.check(project.folder)
+    return ok(f"A {agent.kind} agent, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode.")
+
+
+def rehearsed(subject: Subject) -> Finding:
+    episode = subject.rehearsal()
+    error = (episode.error or "").removeprefix("No reply yet. ").strip().partition("\n")[0]
+    if not episode.turns:
+        return fail(
+            f"On task {episode.task_id}, no model call reached the gateway: {error}",
+            "The agent has to start in an empty folder, and send its calls to OPENAI_BASE_URL.",
+        )
+    if episode.reward is None:
+        return fail(
+            f"An episode with a wrong answer cannot be scored: {error}",
+            "The reward has to give a number for any reply. Return 0 for a wrong one, and raise only for a fault.",
+        )
+    if episode.end == "crash":
+        return warn(
+            f"The agent crashes on a reply that it did not expect: {error}",
+            "An untrained model writes anything. A crash is scored, but the episode ends there.",
+        )
+    if episode.end == "timeout":
+        return warn(
+            f"The agent was still busy after {episode.seconds:.0f} s, with a model that answers at once.",
+            "Give its tools deadlines, since a step waits for its slowest episode.",
+        )
+    tools = f", offering {len(episode.tools)} tools" if episode.tools else ""
+    calls = f"{len(episode.turns)} call{'s' * (len(episode.turns) > 1)}"
+    return ok(f"Against a stand-in for the model, the agent made {calls}{tools}, and the episode was scored.")

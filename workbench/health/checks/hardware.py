@@ -1,0 +1,96 @@
+"""Checks of the GPUs, and of the plan for using them."""
+
+import math
+import os
+
+from workbench.health.installation import package_versions, release
+from workbench.health.machine import Gpu, orphaned_engines
+from workbench.health.presets import VALIDATION
+from workbench.health.result import Finding, fail, ok, warn
+from workbench.health.subject import Subject
+from workbench.training.cards import GIB
+from workbench.training.memory import vllm_minimum
+
+_SHARED_FROM = 0.1
+
+
+def _describe(gpu: Gpu) -> str:
+    card = gpu.card
+    memory = f", {(card.free or 0) / GIB:.1f} of {card.total / GIB:.1f} GiB free" if card.total else ""
+    holders = f", used by {' and '.join(map(str, gpu.holders[:3]))}" if gpu.holders else ""
+    return f"GPU {card.device}: {card.name}{memory}{holders}."
+
+
+def gpus(subject: Subject) -> Finding:
+    machine, hardware = subject.machine(), subject.config.hardware
+    if machine.driver_fault and hardware.preset != "cpu":
+        return fail(
+            f"The NVIDIA driver does not answer: {machine.driver_fault}.",
+            "See what nvidia-smi says. After a driver update, reboot. To do without GPUs, set hardware.preset: cpu.",
+        )
+    if not machine.gpus:
+        if machine.driver and hardware.preset != "cpu":
+            return warn(f"Driver {machine.driver} is here, but no GPU is visible.", "Check CUDA_VISIBLE_DEVICES.")
+        return ok("There is no GPU. The CPU is enough for a model of a few hundred million parameters.")
+    message = " ".join([f"Driver {machine.driver}, CUDA {machine.cuda}.", *map(_describe, machine.gpus)])
+    if orphans := orphaned_engines():
+        return warn(
+            f"{message} Left over from an earlier launch: {', '.join(map(str, orphans))}.",
+            f"If they are yours, end them: kill {' '.join(str(orphan.pid) for orphan in orphans)}",
+        )
+    if any(card.total and (card.free or 0) < (1 - _SHARED_FROM) * card.total for card in machine.cards):
+        return warn(message, "The plan uses only what is free. End what holds the rest, or choose with hardware.gpus.")
+    return ok(message)
+
+
+def plan(subject: Subject) -> Finding:
+    plan, training = subject.launch().plan, subject.config.training
+    batch = f"{training.tasks_per_step} tasks of {training.samples_per_task} samples a step"
+    processes = f"{plan.ranks} process{'es' * (plan.ranks > 1)}"
+    message = " ".join(
+        [
+            f"{batch}, on {processes} in micro-batches of {plan.micro_batch}.",
+            *plan.reasons,
+            f"Validation of {plan.preset}: {VALIDATION[plan.preset]}.",
+        ]
+    )
+    if plan.memory:
+        phases = [(plan.memory.sampling, card) for card in plan.server_cards or plan.training_cards]
+        phases += [(max(plan.memory.training, plan.memory.syncing), card) for card in plan.training_cards]
+        if any(card.free is not None and need > card.free for need, card in phases):
+            return warn(f"{message} That is more than is free.", "Remove hardware.check_memory to learn what fits.")
+    return ok(message)
+
+
+def kv_cache(subject: Subject) -> Finding | None:
+    """The planner leaves vLLM enough, so only a share that the user has set can be too small."""
+    share = subject.config.training.swift_args.get("vllm_gpu_memory_utilization")
+    plan, shape = subject.launch().plan, subject.model().shape
+    cards = [card for card in plan.server_cards or plan.training_cards if card.total]
+    if not isinstance(share, int | float) or plan.sampler == "transformers" or shape is None or not cards:
+        return None
+    need, total = vllm_minimum(plan, shape), min(card.total or 0 for card in cards)
+    given = f"vllm_gpu_memory_utilization: {share} gives vLLM {share * total / GIB:.1f} GiB"
+    report = fail if subject.config.hardware.check_memory else warn
+    if share * total < need:
+        return report(
+            f"{given}, and the weights with the cache for {plan.context:,} tokens need about {need / GIB:.1f} GiB.",
+            f"Raise it to {math.ceil(100 * need / total) / 100}, remove it, or lower training.context.",
+        )
+    if any(share * (card.total or 0) > (card.free or 0) for card in cards):
+        return report(f"{given}, which is more than is free.", f"Lower it to {plan.vllm_share}, or remove it.")
+    return ok(f"{given}, and it needs about {need / GIB:.1f} GiB.")
+
+
+def allocator(subject: Subject) -> Finding | None:
+    names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+    setting = [name for name in names if "expandable_segments:True" in os.environ.get(name, "")]
+    if not setting or subject.evaluation or "--sleep_level" not in subject.launch().commands[-1].argv:
+        return None
+    version = package_versions(subject.project.training_python).get("vllm", "0")
+    clash = f"{setting[-1]} asks for expandable segments, which clash with the sleep mode of vLLM {version}"
+    if release(version) < (0, 23):
+        return fail(f"{clash}.", f"unset {' '.join(setting)}")
+    if setting != [names[0]]:
+        return warn(f"{clash}: it turns them off only under the other name.", f"Set {names[0]} instead.")
+    return ok(f"vLLM {version} turns expandable segments off while it allocates.")

@@ -1,0 +1,90 @@
+"""Checks of the model that need neither its weights nor torch."""
+
+import heapq
+
+from workbench.errors import InputError, WorkbenchError
+from workbench.health.result import Finding, fail, ok, warn
+from workbench.health.subject import Subject
+from workbench.models.prompts import Prompts
+from workbench.tasks.task import Task
+
+_LONGEST, _LONGEST_IF_QUICK = 5000, 200
+
+
+def available(subject: Subject) -> Finding:
+    facts = subject.model()
+    where = f"in {facts.files.source}" if facts.files.on_disk else f"to be downloaded from {facts.files.source}"
+    message = f"{subject.config.model}, {where}: {facts}."
+    if facts.quantized and subject.config.training.tuner == "full" and not subject.evaluation:
+        return fail(f"{subject.config.model} is quantized, so its weights cannot be trained.", "Use tuner: lora.")
+    if not facts.has_template:
+        return warn(message, "It is probably a base model, which seldom ends its turn. Prefer its instruct version.")
+    return ok(message)
+
+
+def vocabulary(subject: Subject) -> Finding | None:
+    shape, prompts = subject.model().shape, subject.prompts()
+    if shape is None or prompts is None:
+        return None
+    spare = shape.vocabulary - prompts.vocabulary
+    if spare < 0:
+        return warn(
+            f"The tokenizer has {prompts.vocabulary:,} tokens and the model only {shape.vocabulary:,}. "
+            "A prompt with one of the rest would crash the run.",
+            "If you added tokens, resize the model's embeddings.",
+        )
+    if spare:
+        return ok(f"{spare:,} of the model's ids have no token. One that is sampled is kept, and reads as no text.")
+    return ok(f"The model and its tokenizer both have {shape.vocabulary:,} tokens.")
+
+
+def _count(prompts: Prompts, task: Task) -> int:
+    tools = task.fields.get("tools")
+    return len(prompts.render(task.messages, tools if isinstance(tools, list) else None).ids)
+
+
+def _added_by_agent(subject: Subject, prompts: Prompts) -> int | None:
+    """The tokens of its instructions and tools. None where it is not known what the agent sends."""
+    if subject.config.agent.kind == "chat":
+        return 0
+    try:
+        episode = None if subject.quick else subject.rehearsal()
+    except WorkbenchError:  # The check of the episode reports it.
+        return None
+    if episode is None or not episode.turns:
+        return None
+    first_call = prompts.render(episode.messages[: episode.turns[0].message], episode.tools)
+    return len(first_call.ids) - _count(prompts, subject.tasks()["train"][0])
+
+
+def prompts_fit(subject: Subject) -> Finding | None:
+    if (prompts := subject.prompts()) is None:
+        return None
+    context, reply = subject.launch().plan.context, subject.config.training.max_tokens
+    tasks = [task for split in subject.tasks().values() for task in split]
+    longest = heapq.nlargest(_LONGEST_IF_QUICK if subject.quick else _LONGEST, tasks, lambda t: len(str(t.messages)))
+    try:
+        added = _added_by_agent(subject, prompts)
+        lengths = [(_count(prompts, task) + (added or 0), task.id) for task in longest]
+        shortest = _count(prompts, min(tasks, key=lambda task: len(str(task.messages)))) + (added or 0)
+    except InputError as error:
+        return warn(Finding.of_error(error).message, "ms-swift's template may take them. Try `lwb doctor --baseline`.")
+    most, name = max(lengths)
+    own = f", {added:,} of them the agent's own" if added and added > 0 else ""
+    worst = f"The longest, {name}, has {most:,} tokens{own}."
+    limit = subject.model().context
+    needed = most + reply
+    fix = f"Raise training.context to {needed}" if limit is None or needed <= limit else "Use a model with more context"
+    fix += ", or shorten the tasks."
+
+    def count(room: int) -> str:
+        number = sum(length > room for length, _ in lengths)
+        return f"{'At least ' * (number == len(lengths) < len(tasks))}{number:,} of {len(tasks):,} prompts"
+
+    if shortest >= context and added is not None:
+        return fail(f"No prompt fits in the context of {context:,} tokens. {worst}", fix)
+    if most >= context:
+        return warn(f"{count(context - 1)} do not fit in {context:,} tokens, and will go unscored. {worst}", fix)
+    if needed > context:
+        return warn(f"{count(context - reply)} leave less than max_tokens for the reply. {worst}", fix)
+    return ok(f"Every prompt and a reply of {reply:,} fit in {context:,} tokens. {worst}")

@@ -1,0 +1,124 @@
+"""Checks of the reward: that it loads, accepts right answers, refuses junk and does not hide its errors."""
+
+import asyncio
+
+from rewards import probes
+from rewards.scorers.model_judge import ModelJudge
+from rewards.scorers.service import Service
+from workbench.health.result import Finding, fail, ok, warn
+from workbench.health.subject import Subject, once
+from workbench.tasks.task import Task
+
+_TASKS, _TASKS_WITH_A_SERVICE = 16, 2
+_USERS_OWN = ("python", "command", "http")
+
+
+def loads(subject: Subject) -> Finding:
+    notes, training = subject.reward_notes(), subject.config.training
+    components = subject.config.reward.components
+    parts = [f"{name} ({notes.get(name, part.scorer)})" for name, part in components.items()]
+    groups = training.steps * training.tasks_per_step
+    calls = sum(
+        groups * (1 if part.scorer == "group_judge" else training.samples_per_task)
+        for part in components.values()
+        if isinstance(part, ModelJudge)
+    )
+    judged = f" The training steps make about {calls:,} judge calls." if calls else ""
+    return ok(f"{', '.join(parts)}.{judged}")
+
+
+def _sample(subject: Subject) -> list[Task]:
+    """One task for each combination of filled columns, which a reward can trip over, then an even spread."""
+    tasks = [task for split in subject.tasks().values() for task in split]
+    paid = any(isinstance(part, Service) for part in subject.config.reward.components.values())
+    count = _TASKS_WITH_A_SERVICE if paid else _TASKS
+    kinds: dict[object, Task] = {}
+    for task in tasks:
+        filled = frozenset(name for name, value in task.fields.items() if value not in (None, ""))
+        kinds.setdefault((task.reference in (None, ""), filled), task)
+    spread = tasks[:: max(1, len(tasks) // count)]
+    return list({task.id: task for task in [*kinds.values(), *spread]}.values())[:count]
+
+
+@once
+def _probed(subject: Subject) -> tuple[list[Task], list[probes.Finding]]:
+    async def probe(tasks: list[Task]) -> list[probes.Finding]:
+        async with subject.reward() as reward:
+            return await probes.run(reward, [probes.Task(t.messages, t.reference, t.fields) for t in tasks])
+
+    subject.reward_notes()
+    tasks = _sample(subject)
+    return tasks, asyncio.run(probe(tasks))
+
+
+def _own_success(subject: Subject) -> bool:
+    """Whether only the user knows what a right answer looks like, so that a probe's may be none."""
+    reward = subject.config.reward
+    return reward.components[reward.success_name].scorer in _USERS_OWN
+
+
+def references(subject: Subject) -> Finding:
+    tasks, findings = _probed(subject)
+    right = next((finding for finding in findings if finding.name == probes.REFERENCE), None)
+    # Junk can upset a reward by itself. A task on which nothing at all is scored lacks something.
+    scored = {trial.task for finding in findings for trial in finding.trials if trial.verdict.reward is not None}
+    broken = [trial for trial in findings[0].unscored if trial.task not in scored] or [
+        trial for finding in findings for trial in finding.unscored if trial.task not in scored
+    ]
+    if broken := broken or (right.unscored if right else []):
+        trial = broken[0]
+        cause = (trial.verdict.error or "").strip().partition("\n")[0]
+        count = f"{len({each.task for each in broken})} of {len(tasks)} tasks tried"
+        message = f"The reward fails on {count}, such as {tasks[trial.task].id}: {cause}"
+        if not scored and subject.config.agent.kind != "chat" and subject.rehearsal().reward is not None:
+            return warn(message, "It does score a real episode, so it may just need the agent's workspace or turns.")
+        return fail(message, "Give every task the columns that the reward reads, or change the reward.")
+    if right is None:
+        return ok(f"The reward scores all {len(tasks)} tasks tried. No right answer can be derived to try on it.")
+    if right.status == "ok":
+        return ok(f"The reference itself {right.message} tasks tried.")
+    missed = next(trial for trial in right.trials if not trial.verdict.success)
+    why = missed.verdict.components[subject.config.reward.success_name].explanation
+    return (fail if right.status == "fail" and not _own_success(subject) else warn)(
+        f"The reference itself {right.message} tasks tried. It misses {tasks[missed.task].id}{why and f': {why}'}",
+        "Check the reference column and the scorer. If a reference is not meant to be a reply, ignore this.",
+    )
+
+
+def junk(subject: Subject) -> Finding | None:
+    findings = _probed(subject)[1]
+    tried = [each for each in findings if each.name != probes.REFERENCE and len(each.unscored) < len(each.trials)]
+    if not tried:
+        return None
+
+    def wins(finding: probes.Finding) -> bool:
+        # A tie with a "right" answer that is not right itself shows nothing.
+        solved = {trial.task for each in findings if each.name == probes.REFERENCE for trial in each.successes}
+        return bool(finding.successes) or any(trial.task in solved for trial in finding.ties_or_beats)
+
+    def listed(some: list[probes.Finding]) -> str:
+        return "; ".join(f"{finding.name} {finding.message}" for finding in some)
+
+    if winners := [finding for finding in tried if wins(finding)]:
+        everywhere = any(2 * max(len(f.successes), len(f.ties_or_beats)) > len(f.trials) for f in winners)
+        return (fail if everywhere else warn)(
+            f"The reward can be fooled: {listed(winners)}.", "Tighten the scorer, or the policy will find this too."
+        )
+    if paid := [finding for finding in tried if finding.paid]:
+        payers = ", ".join(dict.fromkeys(name for finding in paid for name in finding.paid_by))
+        return warn(
+            f"Junk earns up to {max(finding.mean_reward or 0 for finding in paid):.2f} from {payers}: "
+            f"{', '.join(finding.name for finding in paid)}.",
+            f"Keep the weight small, or add `only_if: {subject.config.reward.success_name}`.",
+        )
+    return ok(f"None of {len(tried)} kinds of junk earns anything.")
+
+
+def errors_show(subject: Subject) -> Finding | None:
+    hidden = [name for name, part in subject.config.reward.components.items() if part.on_error != "unscored"]
+    if not hidden:
+        return None
+    return warn(
+        f"A failure of {', '.join(hidden)} counts as a score, so an outage would be trained on like a verdict.",
+        "Remove on_error, and such episodes stay out of the loss.",
+    )

@@ -1,0 +1,157 @@
+"""Checks of the training interpreter: its packages, and then what happens when they are really imported."""
+
+import shlex
+from typing import Any
+
+from workbench.errors import WorkbenchError, suggest
+from workbench.health.examination import Answer, examine, identity_from, template_question
+from workbench.health.installation import package_versions, release, require
+from workbench.health.result import Finding, fail, ok, warn
+from workbench.health.subject import Subject, once
+from workbench.runtime.pins import flavour_for, pins
+from workbench.training.plan import Plan
+
+_SHOWN = ("ms-swift", "torch", "transformers", "trl", "peft", "vllm", "deepspeed", "megatron-core", "mcore-bridge")
+
+
+def _mend(subject: Subject) -> str:
+    flavour, folder = flavour_for(subject.launch().plan.preset), shlex.quote(str(subject.project.folder))
+    return f"Build a pinned environment: lwb runtime install {folder} --for {flavour}"
+
+
+def _backends(plan: Plan) -> list[str]:
+    needs = {
+        "vllm": plan.sampler != "transformers",
+        "deepspeed": plan.deepspeed,
+        "megatron-core": plan.preset == "megatron",
+    }
+    return [package for package, needed in needs.items() if needed]
+
+
+def packages(subject: Subject) -> Finding:
+    python = subject.project.training_python
+    require(python)
+    versions = package_versions(python)
+    return ok(f"{', '.join(f'{name} {versions[name]}' for name in _SHOWN if name in versions)}, in {python}.")
+
+
+def backends(subject: Subject) -> Finding | None:
+    python = subject.project.training_python
+    require(python)
+    if not (needed := _backends(subject.launch().plan)):
+        return None
+    require(python, *needed)
+    found, pinned = package_versions(python), pins("megatron")
+    if others := [name for name in needed if name != "deepspeed" and release(found[name]) != release(pinned[name])]:
+        listed = ", ".join(f"{name} is {found[name]}, not {pinned[name]}" for name in others)
+        return warn(f"The plugin was written for other versions: {listed}.", _mend(subject))
+    return ok(f"The plan needs {' and '.join(needed)}, and the interpreter has that.")
+
+
+def _modules(plan: Plan) -> list[str]:
+    modules = ["torch", "transformers:AutoModelForCausalLM", "peft", "msgspec", "swift.pipelines:rlhf_main"]
+    if plan.sampler != "transformers":
+        modules += ["vllm:LLM", "swift.infer_engine:GRPOVllmEngine", ".vllm_sampler"]
+    modules += [".rollout_server"] if plan.sampler == "server" else []
+    modules += ["deepspeed"] if plan.deepspeed else []
+    return [
+        *modules,
+        "swift.megatron:megatron_rlhf_main" if plan.preset == "megatron" else "swift.rlhf_trainers:GRPOTrainer",
+    ]
+
+
+@once
+def _answers(subject: Subject) -> dict[str, Answer]:
+    """Raises if an import fails, since every other answer would only repeat that."""
+    project, config = subject.project, subject.config
+    require(project.training_python)
+    plan, trainer = subject.launch().plan, subject.launch().commands[-1]
+    require(project.training_python, *_backends(plan))
+    megatron = plan.preset == "megatron"
+    questions: dict[str, dict[str, Any]] = {"imports": {"names": _modules(plan)}, "seam": {"megatron": megatron}}
+    questions["arguments"] = {
+        "kind": "swift.megatron.arguments:MegatronRLHFArguments" if megatron else "swift.arguments:RLHFArguments",
+        "argv": trainer.argv[trainer.argv.index("--rlhf_type") :],
+    }
+    try:
+        subject.model()
+        questions["template"] = template_question(project.model, config.hub, config.training.swift_args, project.folder)
+    except WorkbenchError:  # The check of the model reports it.
+        pass
+    if any(card.total for card in plan.training_cards):
+        questions["cuda"] = {}
+    answers = examine(project.training_python, questions, trainer.env)
+    if error := answers["imports"].error:
+        raise WorkbenchError(f"The training stack does not import: {error.rstrip('.')}.\n{_mend(subject)}")
+    return answers
+
+
+def imports(subject: Subject) -> Finding:
+    _answers(subject)
+    names = dict.fromkeys(name.partition(":")[0].partition(".")[0] for name in _modules(subject.launch().plan))
+    return ok(f"{', '.join(filter(None, names))} all import.")
+
+
+def cuda(subject: Subject) -> Finding | None:
+    if not any(card.total for card in subject.launch().plan.training_cards):
+        return None
+    answer, machine = _answers(subject)["cuda"], subject.machine()
+    if answer.error:
+        return fail(
+            f"torch cannot use the GPUs, whose driver {machine.driver} runs CUDA up to {machine.cuda}: {answer.error}",
+            "Update the driver, or install a build of torch for that CUDA and these cards.",
+        )
+    if answer.value["built_for"] is None:
+        return fail("This build of torch is for the CPU only.", _mend(subject))
+    return ok(f"torch, built for CUDA {answer.value['built_for']}, computes on {answer.value['devices']} GPUs.")
+
+
+def seam(subject: Subject) -> Finding:
+    answer = _answers(subject)["seam"]
+    if problems := [answer.error] if answer.error else answer.value:
+        listed = "; ".join(problem.rstrip(".") for problem in problems)
+        return fail(f"This ms-swift differs from what the plugin builds on: {listed}.", _mend(subject))
+    return ok("ms-swift has everything that the plugin builds on.")
+
+
+def arguments(subject: Subject) -> Finding:
+    answer = _answers(subject)["arguments"]
+    if answer.error:
+        cause = answer.error.removeprefix("ValueError: ").partition(" (in ")[0]
+        return fail(f"ms-swift refuses its arguments: {cause}.", "Correct that under training.swift_args.")
+    if not (unknown := answer.value["unknown"]):
+        return ok("ms-swift parses the trainer's arguments.")
+    hint = suggest(unknown[0], answer.value["known"])
+    own = unknown[0] in subject.config.training.swift_args
+    fix = _mend(subject) if not own else hint if hint.startswith("Did") else "Remove it from training.swift_args."
+    return fail(f"ms-swift has no argument {', '.join(unknown)}.", fix)
+
+
+def _offers_tools(subject: Subject) -> bool:
+    try:
+        return bool(subject.rehearsal().tools)
+    except WorkbenchError:  # The check of the episode reports it.
+        return False
+
+
+def template(subject: Subject) -> Finding:
+    facts = subject.model()
+    identity = identity_from(_answers(subject)["template"], subject.config.model)
+    own = "the model's own template" if identity.backend == "jinja" else f"template {identity.template}"
+    message = f"ms-swift uses model type {identity.model_type} and {own}."
+    if _offers_tools(subject) and not identity.shows_tools:
+        return fail(
+            f"{message} That leaves the agent's tools out of the prompt.",
+            "Use a model whose template supports tools, or name one of ms-swift's as training.swift_args.template.",
+        )
+    if _offers_tools(subject) and not facts.supports_tools:
+        return warn(
+            f"{message} The agent offers tools, but the model's own template has none, so it may never call one.",
+            "See whether it does with `lwb doctor --baseline`.",
+        )
+    if not identity.keeps_prefix and subject.config.agent.kind != "chat" and subject.config.agent.max_turns > 1:
+        return warn(
+            f"{message} That rewrites earlier turns, so each turn trains as a sequence of its own, which is slower.",
+            "If it is reasoning that it drops, set training.swift_args.preserve_thinking: true.",
+        )
+    return ok(message)

@@ -1,0 +1,48 @@
+"""What a check says."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["ok", "warn", "fail"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    message: str
+    fix: str = ""
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "Finding":
+        """An error's first sentence names the thing and the cause, and the rest is the fix."""
+        message, *fix = re.split(r"(?<=[.?])\s+(?=[A-Z])", str(error).strip(), maxsplit=1)
+        return cls("fail", message, "".join(fix))
+
+    def named(self, name: str) -> "Result":
+        return Result(name, self.status, self.message, self.fix)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    status: Status
+    message: str
+    fix: str
+
+
+def ok(message: str) -> Finding:
+    return Finding("ok", message)
+
+
+def warn(message: str, fix: str) -> Finding:
+    return Finding("warn", message, fix)
+
+
+def fail(message: str, fix: str) -> Finding:
+    return Finding("fail", message, fix)
+
+
+def worst(results: list[Result]) -> Status:
+    statuses = {result.status for result in results}
+    return "fail" if "fail" in statuses else "warn" if "warn" in statuses else "ok"

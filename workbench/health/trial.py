@@ -1,0 +1,108 @@
+"""Short real runs that are waited for: one episode of the agent, and what the baseline and the smoke test build on."""
+
+import contextlib
+import json
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from workbench.config.project import Project
+from workbench.errors import WorkbenchError
+from workbench.runs.locate import open_run
+from workbench.runs.records import ACTIVE_STATES, Episode, Evaluation, Status, TokenSequence
+from workbench.runs.run import Run
+from workbench.supervisor import control
+
+OnStatus = Callable[[Status], None]
+"""Called several times a second while a run goes on. If it raises, the run is stopped and the error passed on."""
+
+STAND_IN_REPLY = "I do not know."
+_STAND_IN_TURNS = 3
+_STAND_IN_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Trial:
+    episode: Episode
+    sequences: list[TokenSequence]
+    """The tokens that would be trained. Empty unless the model itself was sampled."""
+    vocabulary: dict[int, tuple[str, bool]]
+
+
+def changed(project: Project, **sections: dict[str, Any]) -> Project:
+    updates = {name: getattr(project.config, name).model_copy(update=keys) for name, keys in sections.items()}
+    return replace(project, config=project.config.model_copy(update=updates))
+
+
+def wait(folder: Path, on_status: OnStatus | None) -> Run:
+    """Unlike a training run, these are of no use to anybody once their caller is gone."""
+    run = open_run(str(folder))
+    try:
+        while (status := run.status()).state in ACTIVE_STATES:
+            if on_status:
+                on_status(status)
+            time.sleep(0.1)
+    except BaseException:
+        with contextlib.suppress(WorkbenchError):
+            control.stop(folder, now=True)
+        wait(folder, None)
+        raise
+    return run
+
+
+def episodes_of(run: Run) -> list[Episode]:
+    """Raises WorkbenchError, with the run's diagnosis, if it ended before there were any."""
+    indexes = [(batch, run.index(batch)) for batch in run.batches()]
+    episodes = [run.episode(batch, index, row) for batch, index in indexes for row in range(len(index))]
+    if not episodes:
+        raise WorkbenchError(ending(run))
+    return episodes
+
+
+def ending(run: Run) -> str:
+    status = run.status()
+    return f"{status.diagnosis.message} {status.diagnosis.fix}" if status.diagnosis else f"The run {status.state}."
+
+
+def trial_episode(project: Project, endpoint: str | None = None, on_status: OnStatus | None = None) -> Trial:
+    """The first training task, against an endpoint or else the model itself. A failed episode is returned too."""
+    one = changed(project, evaluation={"samples": 1, "limit": 1})
+    with tempfile.TemporaryDirectory(prefix="lwb-trial-", ignore_cleanup_errors=True) as folder:
+        run = wait(control.start(one, Path(folder), Evaluation(split="train", endpoint=endpoint)), on_status)
+        episode = episodes_of(run)[0]
+        return Trial(episode, run.sequences(run.batches()[0], episode), run.vocabulary())
+
+
+class _StandIn(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        choice = {"message": {"content": STAND_IN_REPLY}, "finish_reason": "stop"}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [choice], "usage": {"completion_tokens": 5}}).encode())
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Says nothing."""
+
+
+@contextlib.contextmanager
+def _stand_in() -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), _StandIn) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+def rehearse(project: Project, on_status: OnStatus | None = None) -> Trial:
+    """A trial episode that needs no model: every reply is STAND_IN_REPLY. The agent and the reward are real."""
+    agent = project.config.agent
+    limits = {"max_turns": min(agent.max_turns, _STAND_IN_TURNS), "timeout": min(agent.timeout, _STAND_IN_SECONDS)}
+    with _stand_in() as url:
+        return trial_episode(changed(project, agent=limits), url, on_status)

@@ -1,0 +1,59 @@
+"""The facts by which a model is chosen."""
+
+from dataclasses import dataclass
+
+from workbench.config.schema import Hub
+from workbench.models.files import ModelFiles, locate, require_whole
+from workbench.models.prompts import ChatTemplate
+from workbench.training.shape import Shape
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    files: ModelFiles
+    """`Prompts(files)` renders and counts with its tokenizer."""
+    architecture: str | None
+    shape: Shape | None
+    """None for an architecture whose dimensions are not understood."""
+    has_template: bool
+    supports_tools: bool
+    """Its own template shows tools. If not, training shows them in the Hermes form, which it may not know."""
+    quantized: bool
+
+    @property
+    def parameters(self) -> int | None:
+        """Worked out from the dimensions, so within a few percent."""
+        return self.shape.parameters if self.shape else None
+
+    @property
+    def context(self) -> int | None:
+        return self.shape.context if self.shape else None
+
+    def __str__(self) -> str:
+        size = self.parameters or 0
+        parts = [
+            self.architecture,
+            size and (f"{size / 1e9:.1f}B parameters" if size >= 1e9 else f"{size / 1e6:.0f}M parameters"),
+            self.context and f"context {self.context:,}",
+            f"a template {'with' if self.supports_tools else 'without'} tools" if self.has_template else "no template",
+        ]
+        return ", ".join(part for part in parts if part)
+
+
+def model_facts(model: str, hub: Hub = "auto", revision: str | None = None) -> ModelFacts:
+    """`model` is a hub id or an absolute folder. Raises WorkbenchError if it is missing, gated or out of reach."""
+    files = locate(model, hub, revision)
+    require_whole(files)
+    config, template = files.json("config.json"), ChatTemplate(files)
+    try:
+        shape = Shape.of(config)
+    except (KeyError, ValueError, TypeError, ZeroDivisionError):
+        shape = None
+    return ModelFacts(
+        files=files,
+        architecture=next(iter(config.get("architectures") or ()), config.get("model_type")),
+        shape=shape,
+        has_template=template.exists,
+        supports_tools=template.supports_tools,
+        quantized="quantization_config" in config,
+    )

@@ -1,0 +1,1 @@
+"""A separate, pinned environment to train in."""
