@@ -19,7 +19,9 @@ class InputError(WorkbenchError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest valid choice, or all of them when none is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    # Swapped letters first: difflib puts "gpro" as near to "gspo" as to "grpo".
+    near = [choice for choice in by_lower_case if sorted(choice) == sorted(word.lower())]
+    near += difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     if near:
         return f'Did you mean "{by_lower_case[near[0]]}"?'
     return f"Use one of: {', '.join(by_lower_case.values())}."

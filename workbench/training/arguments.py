@@ -130,7 +130,7 @@ def _transformers_backend(training: Training, plan: Plan, shape: Shape | None, r
         "lr_scheduler_type": "constant",
         "gradient_checkpointing": not on_cpu or plan.context > 1024,
         "deepspeed": plan.deepspeed,
-        "move_model_batches": None if plan.sampler == "transformers" or on_cpu else weight_sync_batches(shape),
+        "move_model_batches": None if plan.sampler == "transformers" else weight_sync_batches(shape),
         "use_cpu": on_cpu or None,
         "bf16": False if on_cpu else None,
         "fp16": False if on_cpu else None,

@@ -51,6 +51,9 @@ def _environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str
     }
     if plan.sampler == "server":
         environment["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
+    if plan.preset == "cpu" and "GOMP_SPINCOUNT" not in os.environ:
+        # By default an idle thread spins for milliseconds, which makes a busy machine several times slower.
+        environment["GOMP_SPINCOUNT"] = "3000"
     if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from workbench.config.schema import Training
+from workbench.config.schema import Hardware, Preset, Training
 from workbench.errors import InputError
 from workbench.training.plan import Plan
 from workbench.training.shape import Shape
@@ -20,6 +20,14 @@ def _must_divide(key: str, value: int, number: int, what: str) -> None:
     if number % value:
         nearest = min(divisors(number), key=lambda divisor: abs(divisor - value))
         raise ImpossibleError(f"hardware.{key}: {value} does not divide {what} ({number}). The nearest is {nearest}.")
+
+
+def check_keys_apply(hardware: Hardware, preset: Preset) -> None:
+    """A key that the preset would ignore is a misunderstanding, and a costly one."""
+    owners = {f"{kind}_parallel": "megatron" for kind in ("tensor", "pipeline", "context", "expert")}
+    for key, owner in (owners | {"rollout_gpus": "rollout-server", "processes": "cpu"}).items():
+        if preset != owner and (getattr(hardware, key) or 1) > 1:
+            raise ImpossibleError(f"hardware.{key}: only the preset {owner} has this. Use that, or remove the key.")
 
 
 def check_layout(plan: Plan, shape: Shape | None) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 from workbench.config.schema import Config, Hardware, Preset, Training
 from workbench.errors import InputError
 from workbench.training.cards import GIB, Card, visible_names
-from workbench.training.layouts import ImpossibleError, check_batch, check_layout, divisors
+from workbench.training.layouts import ImpossibleError, check_batch, check_keys_apply, check_layout, divisors
 from workbench.training.memory import PROCESS_OVERHEAD, estimate, vllm_minimum
 from workbench.training.plan import Plan
 from workbench.training.shape import Shape
@@ -230,9 +230,13 @@ def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_r
         if preset == "cpu" and hardware.gpus:
             raise InputError("hardware.gpus: no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
         reasons.append(f"Preset {preset}, because {why}.")
+    check_keys_apply(hardware, preset)
     if preset == "cpu":
         sampler: Literal["colocated", "transformers"] = "colocated" if hardware.sampler == "vllm" else "transformers"
         plan = Plan(preset, context, sampler, ranks=hardware.processes, reasons=tuple(reasons), vllm_share=0.2)
+        if sampler == "colocated":
+            plan = replace(plan, sampler_parallel=hardware.sampler_parallel or 1)
+        check_layout(plan, shape)
         sizes = check_batch(plan, training)
         return replace(plan, micro_batch=max(size for size in sizes if size <= max(sizes[0], _CPU_MICRO_BATCH)))
     if not visible and not dry_run and not training.swift_args.get("use_cpu"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import json
 import re
 from typing import Any
@@ -9,27 +11,50 @@ from typing import Any
 OPEN, CLOSE = "<think>", "</think>"
 
 
-def _opening_mark(parser: Any) -> str | None:
-    """The tag with which the family begins a tool call, where it has one."""
+def _example(parser: Any) -> str:
+    """A tool call as the family writes it."""
     call = {"role": "tool_call", "content": json.dumps({"name": "probe", "arguments": {"key": "value"}})}
-    mark = re.match(r"\s*(<[^>=]+[>=]|\[[A-Z_]+\]|Action:)", parser._format_tool_calls([call]))
+    return parser._format_tool_calls([call])
+
+
+def _opening_mark(parser: Any) -> str | None:
+    """The text with which the family begins a tool call, where that is fixed."""
+    mark = re.match(r'\s*(<[^>=]+[>=]|\[[A-Z_]+\]|Action:|\{"name")', _example(parser))
     return mark.group(1) if mark else None
+
+
+def _typed(value: Any, schema: Any) -> Any:
+    """Families that write arguments as XML give each as text. The tool's schema says which are something else."""
+    if not isinstance(value, str) or not isinstance(schema, dict):
+        return value
+    options = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    kinds = str([option.get("type") or ("$ref" in option and "object") for option in options])
+    if "string" in kinds or not any(kind in kinds for kind in ("integer", "number", "boolean", "array", "object")):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return parse(value.strip())
+    return value
+
+
+def _tool_call(call: Any, tools: list[Any], as_text: bool) -> dict[str, str]:
+    arguments = json.loads(call.arguments)
+    if not isinstance(call.name, str) or not isinstance(arguments, dict):
+        raise ValueError("not a call")
+    for function in (tool.get("function", tool) for tool in tools):
+        if as_text and function.get("name") == call.name:
+            properties = (function.get("parameters") or {}).get("properties") or {}
+            arguments = {name: _typed(value, properties.get(name)) for name, value in arguments.items()}
+    return {"name": call.name, "arguments": json.dumps(arguments, ensure_ascii=False)}
 
 
 def _tool_calls(parser: Any, text: str, tools: list[Any]) -> list[dict[str, str]]:
     schema = {"tools": tools} if getattr(parser, "supports_tool_schema", False) else {}
+    as_text = '"value"' not in _example(parser)
     try:
-        functions = parser.get_toolcall(text, **schema)
+        return [_tool_call(call, tools, as_text) for call in parser.get_toolcall(text, **schema)]
     except Exception:  # The parsers take their input on trust, and it is whatever the policy wrote.
         return []
-    return [{"name": call.name, "arguments": call.arguments} for call in functions if _is_call(call)]
-
-
-def _is_call(call: Any) -> bool:
-    try:
-        return isinstance(call.name, str) and isinstance(json.loads(call.arguments), dict)
-    except (ValueError, TypeError, RecursionError):
-        return False
 
 
 def read_reply(text: str, *, thinking: bool, parser: Any, tools: list[Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def main() -> None:
         print(f"Ignored, since they do not apply to sampling: {' '.join(unknown)}")
     sampler: Sampler
     if args.infer_backend == "vllm":
-        from swift.pipelines import SwiftInfer
+        from swift.pipelines.infer.infer import SwiftInfer
 
         from .vllm_sampler import VllmSampler
 

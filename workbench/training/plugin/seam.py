@@ -6,12 +6,11 @@ import importlib
 import importlib.util
 import inspect
 import re
-from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(NamedTuple):
     module: str
     name: str
     parameters: str = ""
