@@ -49,6 +49,13 @@ class RunFolder:
     def skipped(self) -> int:
         return self._summaries.skipped + sum(list(self._skipped.values()))
 
+    @property
+    def lacks(self) -> list[str]:
+        return []
+
+    def progress(self) -> float | None:
+        return None
+
     def _decode(self, name: str, kind: type[Record], offset: int = 0, length: int | None = None) -> Record:
         try:
             return msgspec.json.decode(self.files.read(name, offset, length), type=kind)

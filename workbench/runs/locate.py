@@ -8,7 +8,7 @@ from workbench.errors import InputError
 from workbench.runs import layout
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
-from workbench.runs.run import Run
+from workbench.runs.run import Reading, Run
 
 
 def is_run(folder: Path) -> bool:
@@ -21,19 +21,35 @@ def own_folder(location: str) -> Path:
     if not folder.exists():
         raise InputError(f"{location}: no such folder. Give the folder that `run`, `eval` or `demo` printed.")
     if not is_run(folder):
+        from workbench.runs.formats.discovery import reader_of
+
+        if reader := reader_of(folder):
+            raise InputError(
+                f"{location}: {reader.TRAINER} made this run, so it can be read but not stopped or resumed."
+            )
         inside = runs_in(folder)
         hint = f"Name one of the runs in it, such as {inside[-1]}." if inside else "Give the folder of one run."
         raise InputError(f"{location}: not a run, for it has no {layout.INFO}. {hint}")
     return folder.resolve()
 
 
-def open_run(location: str) -> Run:
-    return RunFolder(LocalFiles(own_folder(location)))
+def open_run(location: str, reading: Reading = "whole") -> Run:
+    """A run of ours, or another trainer's folder or file, or the only such output under a folder."""
+    path = Path(location).expanduser()
+    if not path.exists():
+        raise InputError(f"{location}: no such folder or file. Give a run's folder, or another trainer's output.")
+    if is_run(path):
+        return RunFolder(LocalFiles(path))
+    from workbench.runs.formats.discovery import open_other
+
+    return open_other(path, reading)
 
 
 def runs_in(folder: Path) -> list[Path]:
-    """The runs in a folder of runs, or in a project's `runs` folder."""
-    return sorted(info.parent for pattern in ("*", "runs/*") for info in folder.glob(f"{pattern}/{layout.INFO}"))
+    """The runs in a folder of runs or in a project's `runs` folder, and other trainers' output under it."""
+    from workbench.runs.formats.discovery import own_runs_below, runs_below
+
+    return sorted([*own_runs_below(folder), *runs_below(folder)])
 
 
 def _register() -> Path:
@@ -49,5 +65,4 @@ def remember(folder: Path) -> None:
 def known_runs() -> list[Path]:
     """The runs that this user has started and that still exist, then those under the working folder."""
     lines = _register().read_text(encoding="utf-8").splitlines() if _register().exists() else []
-    folders = [*map(Path, lines), *runs_in(Path.cwd())]
-    return [folder for folder in dict.fromkeys(folders) if is_run(folder)]
+    return list(dict.fromkeys([*filter(is_run, map(Path, lines)), *runs_in(Path.cwd())]))

@@ -1,10 +1,14 @@
 """The one interface through which screens and commands read a run."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from workbench.runs.files import Files
 from workbench.runs.index import Index
 from workbench.runs.records import Batch, Episode, Event, RunInfo, Status, TokenSequence
+
+Reading = Literal["whole", "background", "curves"]
+"""How another trainer's output is read: every answer is whole, or is what has been indexed so far.
+"curves" is the latter, without the episodes of a run that logs its rewards."""
 
 
 class Run(Protocol):
@@ -16,6 +20,13 @@ class Run(Protocol):
     @property
     def skipped(self) -> int:
         """How many damaged records have been passed over so far."""
+
+    @property
+    def lacks(self) -> list[str]:
+        """Sentences on what the run's format does not record."""
+
+    def progress(self) -> float | None:
+        """The share indexed so far; None when all is. Until then `batches` gives what is known, and grows."""
 
     def status(self) -> Status: ...
 

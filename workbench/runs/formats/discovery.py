@@ -1,0 +1,82 @@
+"""Finds runs under a folder of this machine, and opens those that another trainer made."""
+
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.runs import layout
+from workbench.runs.formats import readers, recognise
+from workbench.runs.formats.foreign import ForeignRun, unreadable
+from workbench.runs.formats.reader import Reader
+from workbench.runs.formats.sources import Folder, LocalDatedFiles
+from workbench.runs.run import Reading
+
+_DEPTH = 4
+"""As deep as `.art/<project>/models/<name>` and `outputs/evals/<environment>/<id>` lie."""
+_MOST_FOLDERS = 400
+_MOST_FILES = 20
+_NOT_RUNS = {"node_modules", "__pycache__", "site-packages", "wandb"}
+
+
+def _folder(path: Path) -> Folder:
+    path = path.resolve()
+    if path.is_dir():
+        return Folder(LocalDatedFiles(path), str(path))
+    files = LocalDatedFiles(path.parent)
+    # Bookmarks are kept by location, which must differ between the files of one folder.
+    files.location = str(path)
+    return Folder(files, str(path.parent), path.name)
+
+
+def reader_of(path: Path) -> Reader | None:
+    folder = _folder(path)
+    reader = recognise(folder) if path.is_dir() or path.is_file() else None
+    return reader(folder) if reader else None
+
+
+def own_runs_below(root: Path) -> list[Path]:
+    return [info.parent for pattern in ("*", "runs/*") for info in root.glob(f"{pattern}/{layout.INFO}")]
+
+
+def runs_below(root: Path) -> list[Path]:
+    """The nearest first, within a limit on the folders looked at. None, when the folder is itself such a run."""
+    found, waiting = [], deque([(root, 0)])
+    for _ in range(_MOST_FOLDERS):
+        if not waiting:
+            break
+        path, depth = waiting.popleft()
+        with suppress(OSError, RuntimeError):
+            folder = _folder(path)
+            if {layout.INFO, "pyvenv.cfg"} & set(folder.names()):
+                continue
+            if recognise(folder):
+                found += [path] * bool(depth)
+            elif depth < _DEPTH:
+                inner = [name[:-1] for name in folder.names() if name.endswith("/") and name[:-1] not in _NOT_RUNS]
+                waiting += [(path / name, depth + 1) for name in inner if name == ".art" or name[0] != "."]
+    return found
+
+
+def _loose_files(root: Path) -> list[Path]:
+    """Files in a folder that can each be opened by itself."""
+    files = [path for path in sorted(root.iterdir()) if path.suffix in (".json", ".jsonl", ".parquet")]
+    return [path for path in files[:_MOST_FILES] if reader_of(path)]
+
+
+def open_other(path: Path, reading: Reading) -> ForeignRun:
+    try:
+        if reader := reader_of(path):
+            return ForeignRun(reader, reading)
+        inside = ([*own_runs_below(path), *runs_below(path)] or _loose_files(path)) if path.is_dir() else []
+        if len(inside) == 1 and (reader := reader_of(inside[0])):
+            return ForeignRun(reader, reading)
+    except OSError as error:
+        raise unreadable(str(path), error) from error
+    if inside:
+        raise InputError(f"{path}: not a run itself. Name one of the runs in it, such as {max(inside)}.")
+    *most, last = dict.fromkeys(reader.TRAINER for reader in readers())
+    raise InputError(
+        f"{path}: not a run, for it has no {layout.INFO} and no episodes or metrics of {', '.join(most)} or {last}. "
+        "Give the folder of one run. docs/other-trainers.md says how to make each trainer save them."
+    )
