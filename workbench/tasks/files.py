@@ -86,9 +86,11 @@ class TaskFiles(Reading, _Splits):
 
     def load(self, split: Split, folder: Path, limit: int | None = None, report: "Report | None" = None) -> list[Task]:
         """`report` is called with a line for anything in the file that was skipped or is suspect."""
-        entries = self.source(split, folder, report).entries()
+        source = self.source(split, folder, report)
+        entries = source.entries()
         if not self.drawn or (split != "train" and split not in self.drawn):
-            return self._told_apart([entry.task for entry in itertools.islice(entries, limit)], split, folder)
+            read = [entry.task for entry in itertools.islice(entries, limit)]
+            return self._told_apart(read, split, folder) if source.has_own_ids else read
         tasks, by_topic, by_id = [], [], []
         for task, topic, _ in entries:
             tasks.append(task)
@@ -109,10 +111,9 @@ class TaskFiles(Reading, _Splits):
             source = self.source(earlier, folder)
             # A fault in another split's file is reported when that split is loaded.
             with contextlib.suppress(InputError):
-                for row in source.rows():
-                    if not source.mapper.chosen(row.cells)["id"]:
+                for other, _, _ in source.entries():
+                    if not source.has_own_ids:
                         break
-                    other = source.entry(row).task
                     if by_id.get(other.id, other) != other:
                         shared.add(other.id)
         return [replace(task, id=f"{split}/{task.id}") if task.id in shared else task for task in tasks]

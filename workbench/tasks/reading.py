@@ -35,6 +35,8 @@ class Source:
         self._name, self._folder, self._split = name, folder, split
         self._report = report or (lambda _: None)
         self._notes = 0
+        self.has_own_ids = False
+        """Whether any task read so far came with an id."""
         self.mapper = Mapper(reading)
         self.label = name if hub.is_dataset(name) else str(folder / Path(name).expanduser())
 
@@ -92,6 +94,7 @@ class Source:
                 other = other_place.replace(f"{row.file}:", "line ")
                 fix = "Give each task its own, or set tasks.columns.id to none."
                 raise InputError(f'{row.place}: {other} has the id "{task.id}" too. {fix}')
+            self.has_own_ids = self.has_own_ids or bool(self.mapper.chosen(row.cells)["id"])
             count += 1
             if blank(task.reference):
                 unanswered, first_unanswered = unanswered + 1, first_unanswered or row.place

@@ -35,9 +35,9 @@ def rows(file: IO[bytes], name: str, note: Callable[[str], None]) -> Iterator[Ro
                 note(f'{name}: the column "{column}" was left out, as it holds bytes, such as images.')
         number = 0
         for batch in table.iter_batches(256, columns=columns, use_threads=False):
-            for cells in batch.to_pylist(maps_as_pydicts="strict"):
+            for cells in batch.to_pylist():
                 number += 1
                 yield Row(name, number, _plain(cells))
-    except (pyarrow.ArrowException, OSError, KeyError) as error:
+    except (pyarrow.ArrowException, OSError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(f"{name}: not readable as Parquet: {cause}. Copy or write the file again.") from None

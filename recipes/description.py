@@ -1,0 +1,77 @@
+"""What a recipe says about itself."""
+
+import json
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+Splits = dict[str, list[Row]]
+
+SMALL_RUN = {
+    "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "training.steps": 4,
+    "training.tasks_per_step": 2,
+    "training.samples_per_task": 4,
+    "training.max_tokens": 128,
+    "training.save_every": 2,
+    "evaluation.limit": 16,
+}
+
+
+@dataclass(frozen=True)
+class Original:
+    """A file as its authors published it."""
+
+    url: str
+    sha256: str
+    size: int
+    without: str | None = None
+    """What the project lacks if a local copy has no such file. None if it cannot be made at all."""
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class OtherAgent:
+    file: str
+    """In recipes/agents. It becomes the project's agent.py."""
+    settings: Mapping[str, Any]
+
+
+COMMAND = OtherAgent("one_call.py", {"kind": "command", "command": ["python3", "agent.py"]})
+WITH_CALCULATOR = OtherAgent("with_calculator.py", {"kind": "python", "entry": "agent.py:solve", "max_turns": 8})
+
+
+@dataclass(frozen=True)
+class Recipe:
+    summary: str
+    solve: Callable[[Row], list[str]]
+    """From a row, what follows the prompt in a right episode: the policy's replies, and the agent's between them."""
+    agent: str = "chat"
+    """The kind of agent that the project's config has."""
+    other_agents: Mapping[str, OtherAgent] = field(default_factory=dict)
+    originals: tuple[Original, ...] = ()
+    split: Callable[[Path], Splits] | None = None
+    """From a folder of the originals, the rows of each file in data/. None if the project has its data."""
+    on_cpu: Mapping[str, Any] = field(default_factory=lambda: SMALL_RUN)
+    """Settings for the `cpu` preset, where the usual ones would take days."""
+
+    @property
+    def agents(self) -> list[str]:
+        """The kinds that it can be made with, the default first."""
+        return [self.agent, *self.other_agents]
+
+
+def json_lines(path: Path) -> list[Row]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def with_validation(train: list[Row], size: int) -> Splits:
+    chosen = random.Random(0).sample(range(len(train)), size)
+    held = set(chosen)
+    return {"train": [row for n, row in enumerate(train) if n not in held], "validation": [train[n] for n in chosen]}

@@ -1,0 +1,83 @@
+"""`lwb recipe`."""
+
+import contextlib
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from widgets.text import one_line
+from workbench.recipes.catalog import recipes
+from workbench.recipes.progress import Progress
+
+_SHOWN_FAULTS = 10
+
+
+@contextlib.contextmanager
+def _progress(plain: bool) -> Iterator[Progress]:
+    if plain or not sys.stderr.isatty():
+        shown: set[tuple[str, int]] = set()
+
+        def line(doing: str, done: int, total: int) -> None:
+            if (doing, quarter := 4 * done // total) not in shown:
+                shown.add((doing, quarter))
+                click.echo(f"{doing}: {25 * quarter}%", err=True)
+
+        yield line
+        return
+    import rich.console
+    import rich.progress
+
+    with rich.progress.Progress(console=rich.console.Console(stderr=True)) as bars:
+        ids: dict[str, rich.progress.TaskID] = {}
+
+        def bar(doing: str, done: int, total: int) -> None:
+            if doing not in ids:
+                ids[doing] = bars.add_task(doing, total=total)
+            bars.update(ids[doing], completed=done)
+
+        yield bar
+
+
+def _listing() -> str:
+    lines = [
+        f"{name:<11} {each.summary}\n{'':<11} Agents: {', '.join(each.agents)}" for name, each in recipes().items()
+    ]
+    return "\n".join(lines)
+
+
+@click.command("recipe", epilog=f"\b\n{_listing()}")
+@click.argument("name", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option("--agent", metavar="KIND", help="Default: the first that the recipe lists.")
+@click.option("--hardware", metavar="PRESET", help="A hardware preset, such as cpu or one-gpu. Default: auto.")
+@click.option("--source", type=click.Path(path_type=Path), metavar="DIR", help="A local copy of the original files.")
+@click.option("--plain", is_flag=True, help="Show progress as plain lines.")
+def command(
+    name: str | None, folder: Path | None, agent: str | None, hardware: str | None, source: Path | None, plain: bool
+) -> None:
+    """Make the project of recipe NAME in DIR, by default ./NAME. With no NAME, list the recipes."""
+    if name is None:
+        click.echo(_listing())
+        return
+    from workbench.recipes.making import create
+
+    folder = folder or Path(name)
+    # A kill or a lost SSH link clears up as Ctrl+C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    with _progress(plain) as progress:
+        made = create(name, folder, agent=agent, hardware=hardware, source=source, progress=progress)
+    config = shlex.quote(str(folder / made.config.name))
+    click.echo(f"Made {config}. Tasks: {', '.join(f'{count:,} {split}' for split, count in made.tasks.items())}.")
+    if made.checked:
+        click.echo(f"{made.checked - len(made.faulty):,} of {made.checked:,} references earn the full reward.")
+    for task, why in list(made.faulty.items())[:_SHOWN_FAULTS]:
+        click.echo(one_line(f"{task} does not: {why}"))
+    for note in made.notes:
+        click.echo(one_line(note))
+    click.echo(f"Next: lwb {'run' if 'train' in made.tasks else 'eval'} {config}")

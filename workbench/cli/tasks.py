@@ -1,0 +1,128 @@
+"""`lwb tasks`."""
+
+import json
+from pathlib import Path
+from typing import cast
+
+import click
+
+from widgets.text import one_line
+from workbench.errors import InputError
+from workbench.tasks.files import SPLITS, Split, TaskFiles
+from workbench.tasks.preview import Preview, preview
+from workbench.tasks.settings import Columns
+from workbench.tasks.survey import Survey, Tally, survey
+from workbench.tasks.task import Task
+
+_SHOWN = 3
+_WIDTH = 300
+
+
+def _note(text: str) -> None:
+    click.echo(one_line(text), err=True)
+
+
+def _pair(label: str, value: object) -> None:
+    text = one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    click.echo(f"  {label:<10} {text if len(text) <= _WIDTH else text[:_WIDTH] + '…'}")
+
+
+def _show_task(task: Task) -> None:
+    click.echo(f"\nTask {one_line(task.id)}")
+    for message in task.messages:
+        _pair(message["role"], message["content"])
+    _pair("reference", "(none)" if task.reference is None else task.reference)
+    if task.fields:
+        _pair("fields", task.fields)
+
+
+def _show_columns(first: Preview) -> None:
+    click.echo("Columns")
+    for role, column in first.mapping.items():
+        if column or role != "system":
+            _pair(role, column or ("(a hash of the row)" if role == "id" else "(none)"))
+    if first.hidden:
+        _pair("hidden", f"{', '.join(first.hidden)} (rewards get these, and the agent does not)")
+
+
+def _show_tally(what: str, tally: Tally) -> None:
+    if tally.count:
+        click.echo(one_line(f"! {tally.count:,} {what}, first at {tally.examples[0]}"))
+
+
+def _show_survey(whole: Survey) -> None:
+    click.echo()
+    for split, found in whole.splits.items():
+        lengths = f"median {found.percentile(50):,}, 95% {found.percentile(95):,}, longest {found.percentile(100):,}"
+        name = f"{split}: " if len(whole.splits) > 1 else ""
+        click.echo(f"{name}{found.tasks:,} task{'s' * (found.tasks != 1)}. Characters in a prompt: {lengths}.")
+        _show_tally("with the prompt of an earlier task", found.duplicates)
+        _show_tally("of those with another reference", found.conflicts)
+        _show_tally("without a reference", found.no_reference)
+    for (earlier, later), tally in whole.overlap.items():
+        _show_tally(f"in both {earlier} and {later}", tally)
+
+
+def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Path]:
+    if not file.strip():
+        raise InputError("FILE is empty. Give a task file, a config or hf://OWNER/DATASET.")
+    path = Path(file).expanduser()
+    files, folder = TaskFiles(train=file), Path()
+    if path.suffix.lower() in (".yaml", ".yml") or path.is_dir():
+        from workbench.config.loading import load_project
+
+        project = load_project(path)
+        files, folder = project.config.tasks, project.folder
+    given = files.columns.model_dump() | {role: name for role, name in columns.items() if name}
+    return files.model_copy(update={"columns": Columns(**given)}), folder
+
+
+@click.command("tasks")
+@click.argument("file")
+@click.option("--json", "as_json", is_flag=True, help="Print every task, as a line of JSON.")
+@click.option(
+    "--split", type=click.Choice(SPLITS, case_sensitive=False), default="train", help="Of a config or dataset."
+)
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show the first N tasks, and read no further.")
+@click.option("--prompt", metavar="COLUMN", help="As tasks.columns.prompt in a config.")
+@click.option("--reference", metavar="COLUMN", help="As tasks.columns.reference.")
+@click.option("--id", "own_id", metavar="COLUMN", help="As tasks.columns.id.")
+def command(
+    file: str,
+    as_json: bool,
+    split: str,
+    limit: int | None,
+    prompt: str | None,
+    reference: str | None,
+    own_id: str | None,
+) -> None:
+    """Show the tasks in FILE as they are understood.
+
+    FILE is JSON Lines, JSON, CSV, TSV or Parquet, perhaps gzipped; or hf://OWNER/DATASET; or a config.
+    """
+    files, folder = _settings(file, {"prompt": prompt, "reference": reference, "id": own_id})
+    chosen = cast(Split, split)
+    if files.train == file and file.lower().startswith("hf://") and chosen != "train":
+        files, chosen = files.model_copy(update={"train": f"{file.rstrip('/')}/{split}"}), "train"
+    if as_json:
+        for task in files.load(chosen, folder, limit, _note):
+            print(
+                json.dumps(
+                    {"id": task.id, "messages": task.messages, "reference": task.reference, "fields": task.fields}
+                )
+            )
+        return
+    first = preview(files, folder, chosen, max(limit or 0, 20))
+    for note in first.notes:
+        _note(note)
+    if first.problem:
+        raise InputError(first.problem)
+    _show_columns(first)
+    for task in files.load(chosen, folder, limit or _SHOWN) if files.drawn else first.tasks[: limit or _SHOWN]:
+        _show_task(task)
+    if limit is None:
+        whole = survey(files, folder)
+        for note in whole.notes:
+            if note not in first.notes:
+                _note(note)
+        _show_survey(whole)

@@ -1,0 +1,57 @@
+"""Scores a right episode for every task of a new project, with the project's own reward."""
+
+import asyncio
+from collections.abc import Callable
+
+from recipes.description import Row, Splits
+from rewards import Reward, Submission, Verdict
+from workbench.config.project import Project
+from workbench.recipes.progress import Progress
+from workbench.tasks.task import Task
+
+_AT_ONCE = 16
+
+
+def _submission(task: Task, turns: list[str]) -> Submission:
+    played = [{"role": "user" if number % 2 else "assistant", "content": text} for number, text in enumerate(turns)]
+    return Submission(turns[-1], task.reference, [*task.messages, *played], len(task.messages), task.fields)
+
+
+def _shortfall(verdict: Verdict) -> str | None:
+    if verdict.reward is None:
+        return f"unscored: {verdict.error}"
+    for name, part in verdict.components.items():
+        if part.weight and part.score != (part.weight > 0):
+            return f"{name}: {' '.join(part.explanation.split())}"
+    return None
+
+
+async def shortfalls(
+    project: Project, splits: Splits, solve: Callable[[Row], list[str]], progress: Progress
+) -> dict[str, str]:
+    """By task id, why the right episode does not earn the full reward. Raises RewardError if nothing can be scored."""
+    files = project.config.tasks
+    pairs = [
+        pair
+        for split in files.splits
+        if split in splits
+        for pair in zip(files.load(split, project.folder), splits[split], strict=True)
+    ]
+    waiting = iter(pairs)
+    results: dict[str, str | None] = {}
+
+    async def work(reward: Reward) -> None:
+        for task, row in waiting:
+            results[task.id] = _shortfall(await reward.score(_submission(task, solve(row))))
+            progress("Checking the references", len(results), len(pairs))
+
+    async with Reward(project.config.reward, project.folder) as reward:
+        await reward.check()
+        workers = [asyncio.create_task(work(reward)) for _ in range(_AT_ONCE)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+    return {task.id: why for task, _ in pairs if (why := results[task.id])}
