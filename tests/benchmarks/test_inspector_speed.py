@@ -1,5 +1,6 @@
 """The real `lwb open` on a pseudo-terminal, beside an empty Textual app. Run with `-m benchmark -s`."""
 
+import json
 import shutil
 import sys
 from statistics import median, quantiles
@@ -145,3 +146,20 @@ def test_keys_repaint_in_50_ms_in_500_turns_with_a_5_mb_result(tmp_path, peer_la
     print(f"\nopening the episode: {opening * 1000:.0f} ms; unfolding 5 MB: {unfolding * 1000:.0f} ms")
     measured = {"next turn": turns, "page down in 5 MB": pages, "first and last turn": ends}
     assert max(report(name, seconds, peer_latency) for name, seconds in measured.items()) < 0.05
+
+
+def test_keys_repaint_in_50_ms_while_another_trainers_output_is_indexed(tmp_path, peer_latency):
+    """200,000 rollouts in verl's format, 0.9 GB."""
+    path, filler = tmp_path / "rollouts.jsonl", "First add the units, then carry the one. " * 108
+    with path.open("w") as file:
+        for row in range(200_000):
+            prompt, reply = f"user\nQuestion {row // 8}.\nassistant\n", f"Attempt {row}. {filler}"
+            record = {"input": prompt, "output": reply, "gts": "3", "score": row % 2, "step": 1 + row // 1000}
+            file.write(json.dumps(record) + "\n")
+    with workbench(path) as app:
+        app.until("Attempt 0.")
+        seconds = [app.press("n").until(f"Attempt {row}.") for row in range(1, 41)]
+        app.press("?").until("Help")
+        app.press("?").until("indexing")
+    path.unlink()
+    assert report("while indexing", seconds, peer_latency) < 0.05

@@ -172,6 +172,7 @@ async def test_a_step_in_progress_grows_without_moving_the_cursor(inspecting, tm
 class Indexing:
     """Another trainer's output, of which more comes to be known."""
 
+    has_episodes = True
     lacks = ["No token ids are recorded."]
 
     def __init__(self, run):

@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 from tests.support import recorded
 from tests.support.commands import lwb, write_project
@@ -75,3 +76,12 @@ async def test_help_and_palette_offer_the_screens_actions(opened, tmp_path):
         await user.until(lambda: "Key: Enter" in user.screen and "Theme" not in user.screen)
         await user.press("enter")
         await user.sees("episode 1 of 1")
+
+
+async def test_other_trainers_output_is_listed_and_opens_on_an_episode(opened):
+    async with opened(Path(__file__).parents[1] / "formats" / "written") as user:
+        await user.answer("slash", "verifiers-0.1")
+        await user.press("enter")
+        await user.sees("episode 1 of", "assistant")
+        await user.press("t")
+        await user.sees("No token ids are recorded")

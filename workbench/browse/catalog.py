@@ -69,11 +69,7 @@ class Catalog:
 
     def indexing(self) -> float | None:
         """The share of another trainer's output that has been read; None once all of it has."""
-        return getattr(self.run, "progress", lambda: None)()
-
-    @property
-    def lacks(self) -> list[str]:
-        return getattr(self.run, "lacks", [])
+        return self.run.progress()
 
     def batches(self) -> list[Batch]:
         return [batch for batch in self.run.batches() if not batch.abandoned]

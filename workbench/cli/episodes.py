@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -93,8 +92,6 @@ def command(
     if as_json + markdown + as_diff > 1:
         raise InputError("--json, --markdown and --diff are different forms of output. Give one of them.")
     catalog = Catalog(open_run(run))
-    while catalog.indexing() is not None:
-        time.sleep(0.05)
     marks = Marks(catalog.run).load()
     search = Search(catalog, parse(" ".join(where), catalog.components()), marks)
     episodes: Iterable[Opened] = islice(search.episodes(), limit)

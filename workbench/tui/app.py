@@ -37,7 +37,7 @@ def find(location: str | None) -> Target:
         raise InputError(f"{location}: there is no such user's home folder. Write ~/ for your own.") from error
     if folder.is_dir() and not is_run(folder) and runs_in(folder):
         return folder.resolve()
-    return open_run(location)
+    return open_run(location, "background")
 
 
 def page_for(target: Target) -> Page:
@@ -47,9 +47,9 @@ def page_for(target: Target) -> Page:
 
         return Runs(target)
     from workbench.browse.catalog import Catalog
-    from workbench.runs.folder import RunFolder
 
-    if isinstance(target, RunFolder):
+    # Another trainer's output is opened for its episodes, unless it has only curves.
+    if not getattr(target, "has_episodes", False):
         from workbench.tui.monitor.screen import Monitor
 
         return Monitor(Catalog(target))

@@ -59,6 +59,6 @@ def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
         passages += _advantage(catalog, opened)
     if episode.untrained:
         passages += prose(f"Not trained on: {episode.untrained}", style="yellow")
-    if catalog.lacks:
-        passages += [Paragraph([]), *(Paragraph([(f"· {lack}", "dim")]) for lack in catalog.lacks)]
+    if catalog.run.lacks:
+        passages += [Paragraph([]), *(Paragraph([(f"· {lack}", "dim")]) for lack in catalog.run.lacks)]
     return Sheet(passages)

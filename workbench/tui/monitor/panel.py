@@ -105,7 +105,7 @@ class Panel(Widget):
 
         def work() -> tuple[list[str], tuple[str, int], Sheet | None]:
             if tab == "Config":
-                return [], (layout.CONFIG, 0), tabs.config(run, self._catalog.lacks)
+                return [], (layout.CONFIG, 0), tabs.config(run, self._catalog.run.lacks)
             logs = sorted(run.logs().values(), key=lambda name: "train" not in name) if tab == "Log" else []
             if tab == "Log" and not logs:
                 return [], ("", 0), Sheet([Paragraph(["This run has no logs."])])

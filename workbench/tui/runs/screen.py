@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -6,7 +7,7 @@ from widgets.label import Bar, Notice
 from widgets.lines import count
 from widgets.rows import Rows, Table
 from workbench.browse.catalog import Catalog
-from workbench.runs.locate import known_runs, runs_in
+from workbench.runs.locate import known_runs, open_run, runs_in
 from workbench.runs.records import ACTIVE_STATES, Status
 from workbench.runs.run import Run
 from workbench.tui.actions import bindings
@@ -105,17 +106,21 @@ class Runs(ControlPage):
     def _open(self, target: Target) -> None:
         self.app.push_screen(page_for(target))
 
+    def _reopen(self, then: Callable[[Run], object]) -> None:
+        """The list reads only curves, so a run is opened afresh for its episodes."""
+        if row := self._chosen():
+            self.fetch("open", lambda: open_run(str(row.folder), "background"), then)
+
     def action_open(self) -> None:
-        if chosen := self.controlled():
-            self._open(chosen[0])
+        if self.controlled():
+            self._reopen(self._open)
         elif self._all == []:
             self._demo()
 
     def action_inspect(self) -> None:
         from workbench.tui.inspector.screen import Inspector
 
-        if chosen := self.controlled():
-            self.app.push_screen(Inspector(Catalog(chosen[0])))
+        self._reopen(lambda run: self.app.push_screen(Inspector(Catalog(run))))
 
     def action_open_path(self) -> None:
         def answered(path: str) -> None:

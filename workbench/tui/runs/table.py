@@ -7,6 +7,7 @@ from pathlib import Path
 from widgets.chart import sparkline
 from widgets.lines import MISSING, Line, duration, fit, number
 from workbench.errors import WorkbenchError
+from workbench.runs.folder import RunFolder
 from workbench.runs.locate import open_run
 from workbench.runs.records import Diagnosis, Status
 from workbench.runs.run import Run
@@ -37,9 +38,9 @@ class RunRow:
 
 def read_row(folder: Path, earlier: RunRow | None) -> RunRow:
     try:
-        run = earlier.run if earlier and earlier.run else open_run(str(folder))
+        run = earlier.run if earlier and earlier.run else open_run(str(folder), "curves")
         status = run.status()
-        if earlier and earlier.status == status:
+        if earlier and earlier.status == status and isinstance(run, RunFolder):
             return earlier
         batches = [batch for batch in run.batches() if not batch.abandoned and batch.phase in ("train", "eval")]
     except (WorkbenchError, OSError) as error:
