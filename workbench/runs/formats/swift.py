@@ -13,6 +13,7 @@ from workbench.runs.records import ComponentScore, Diagnosis, Episode, Phase, St
 
 _LOG, _COMPLETIONS = "logging.jsonl", "completions.jsonl"
 _NOT_SCORES = {"step", "gen_step", "prompt", "completion", "advantages", "solution", "num_turns", "entropy"}
+_RAY = "The Ray trainer saves no advantages, and only the sum of the scores without weights."
 
 
 def _is_log(record: dict[str, Any]) -> bool:
@@ -90,8 +91,9 @@ class Swift(Reader):
 
     def lacks(self) -> list[str]:
         config = self.config
+        unweighed = not config and self._last.step >= 0 and _RAY not in self._notes
         notes = {
-            "Without args.json the weights are unknown, so a reward is the plain sum of its scores.": not config,
+            "Without args.json the weights are unknown, so a reward is the plain sum of its scores.": unweighed,
             "No episodes were saved. Train with --log_completions true.": config.get("log_completions") is False,
             "Only logged steps have episodes. Train with --logging_steps 1.": config.get("logging_steps", 1) != 1,
             "Each episode's KL penalty is not saved, so rewards are shown without it.": config.get("kl_in_reward"),
@@ -183,7 +185,7 @@ class Swift(Reader):
             size = whole(self.config.get("num_generations_eval")) or size
             self._notes["Of an evaluation, only its last batch is saved."] = None
         if rows[0].scores is None:
-            self._notes["The Ray trainer saves no advantages, and only the sum of the scores without weights."] = None
+            self._notes[_RAY] = None
         elif size and (len(rows) - first) % size:
             size = None
         last.attempt += step < last.step

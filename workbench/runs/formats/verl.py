@@ -24,13 +24,13 @@ METRICS = {
     "timing_s/update_actor": "time/update",
 }
 _DUMP = r"(\d+)\.jsonl"
-_HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|eval|test)(?![a-z])", re.IGNORECASE)
+_HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|eval)(?![a-z])", re.IGNORECASE)
 _TRAINING = re.compile(r"rollout|train|generation", re.IGNORECASE)
 _HELD_OUT_REWARD = re.compile(r"val-\w+/.+/reward/mean@\d+")
-_LOGGED = re.compile(rb'\{"step": ?\d+, ?"data": ?\{')
+_LOGGED = re.compile(rb'(?m)^\{"step": ?\d+, ?"data": ?\{')
 _OWN = ("input", "output", "gts", "score", "step", "uid", "reward")
 _OF_A_STEP = re.compile(r"(traj_|task_)?\d+\.jsonl")
-_MOST_LOGS = 12
+_MOST_LOGS, _HEAD = 12, 16_000
 
 
 def _is_rollout(record: dict[str, Any]) -> bool:
@@ -52,7 +52,7 @@ def dump_folders(folder: Folder) -> list[str]:
 def _logs(folder: Folder) -> list[str]:
     """The file logger's one file here. Several are several runs."""
     names = [name for name in folder.names() if name.endswith(".jsonl") and not _OF_A_STEP.fullmatch(name)]
-    found = [name for name in names[:_MOST_LOGS] if _LOGGED.match(folder.files.read(name, 0, 64))]
+    found = [name for name in names[:_MOST_LOGS] if _LOGGED.search(folder.files.read(name, 0, _HEAD))]
     return found if len(found) == 1 else []
 
 
