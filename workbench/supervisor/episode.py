@@ -7,6 +7,7 @@ from pathlib import Path
 from rewards import Submission, Verdict
 from workbench.agents.kind import Outcome
 from workbench.gateway.session import Session
+from workbench.lab.submission import submission_of
 from workbench.runs.records import ComponentScore, Episode, LiveEpisode
 from workbench.tasks.task import Task
 
@@ -45,30 +46,7 @@ class Attempt:
         self.scorable = record.end != "error"
 
     def submission(self) -> Submission:
-        record = self.record
-        sampled = {turn.message for turn in record.turns}
-        first = record.turns[0].message
-        # Past the prompt, an assistant message that the agent made up would pass for the policy's.
-        messages = [
-            message
-            for number, message in enumerate(record.messages)
-            if number < first or number in sampled or message["role"] != "assistant"
-        ]
-        return Submission(
-            response=record.response or "",
-            reference=record.reference,
-            messages=messages,
-            prompt_length=first,
-            fields=record.fields,
-            workspace=str(self.workspace),
-            usage={
-                "prompt_tokens": sum(turn.prompt_tokens or 0 for turn in record.turns),
-                "completion_tokens": sum(turn.completion_tokens or 0 for turn in record.turns),
-                "calls": len(record.turns),
-                "tool_calls": sum(len(record.messages[number].get("tool_calls", ())) for number in sampled),
-                "seconds": record.seconds,
-            },
-        )
+        return submission_of(self.record, str(self.workspace))
 
     def judge(self, verdict: Verdict) -> None:
         record = self.record

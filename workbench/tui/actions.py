@@ -41,6 +41,7 @@ ACTIONS = {
         Action("L", "leap(1)", "Cursor a tenth of the run later"),
         Action("H", "leap(-1)", "Cursor a tenth of the run earlier"),
         Action("enter,i", "inspect", "Inspect the step under the cursor", "inspect"),
+        Action("r", "lab", "Reward lab: audit the rewards, and try edits on this run", "rewards"),
         Action("tab", "tab(1)", "Next tab", "next tab"),
         Action("shift+tab", "tab(-1)", "Previous tab"),
         Action("o", "other_log", "Next process's log", "other log"),
@@ -60,6 +61,8 @@ ACTIONS = {
         Action("t", "view('tokens')", "Tokens: exactly what was trained on", "tokens"),
         Action("d", "view('diff')", "Diff with the group's best, or with the pinned episode", "diff"),
         Action("slash", "filter", "Find episodes with a filter", "find"),
+        Action("r", "lab", "Reward lab, on this episode", "reward lab"),
+        Action("s", "save_case", "Save as a case, with the score that it should have had", "save as case"),
         Action("N", "step(1)", "Next step", "step"),
         Action("P", "step(-1)", "Previous step"),
         Action("right_square_bracket", "group(1)", "Next group", "group"),
@@ -79,9 +82,35 @@ ACTIONS = {
         Action("e", "export(False)", "Export the episode to a file"),
         Action("E", "export(True)", "Export the whole list to a file"),
     ],
+    "reward lab": [
+        Action("x", "allow", "Run what waits: the run's own code, or calls to a judge", "run it"),
+        Action("w", "write", "Write the edits to the config", "write"),
+        Action("e", "type", "Type a response; Esc ends", "type"),
+        Action("n", "episode(1)", "Try the next episode, or the next task", "next"),
+        Action("p", "episode(-1)", "Try the previous episode, or the previous task"),
+        Action("s", "save_case", "Save as a case, with the score that it should have had", "case"),
+        Action("enter", "deeper", "Open the groups, the episode or the response", "open"),
+        Action("plus", "weight(1)", "Raise the component's weight", "weight"),
+        Action("minus", "weight(-1)", "Lower the component's weight"),
+        Action("right_square_bracket", "component(1)", "Next component", "component"),
+        Action("left_square_bracket", "component(-1)", "Previous component"),
+        Action("right,l", "tab(1)", "Next tab", "tab"),
+        Action("left,h", "tab(-1)", "Previous tab"),
+        Action("equals_sign", "set", "Set the component's weight, gate or any other setting", "set"),
+        Action("m", "success", "Make the component the one that means solved"),
+        Action("u", "undo", "Drop the edits", "undo"),
+        Action("E", "edit", "Open the component's code, the config or the cases in $EDITOR", "editor"),
+        Action("c", "config", "Choose another config", "config"),
+        Action("A", "everything", "Re-score with every scorer, also those that have not changed"),
+        *(
+            Action(str(number + 1), f"show({number})", f"The {tab} tab")
+            for number, tab in enumerate(("Try", "Probe", "Audit", "What if", "Cases"))
+        ),
+    ],
 }
 
 _KEY_NAMES = {
+    **{"plus": "+", "minus": "-", "equals_sign": "="},
     **{"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"},
     **{"slash": "/", "question_mark": "?", "left_square_bracket": "[", "right_square_bracket": "]"},
 }

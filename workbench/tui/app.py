@@ -17,7 +17,7 @@ from workbench.tui.actions import key_name
 from workbench.tui.page import Page
 
 Target = Run | Path | None
-"""A run, a folder of runs, or this user's runs."""
+"""A run, a folder of runs, a config for the Reward lab, or this user's runs."""
 
 
 def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
@@ -35,6 +35,8 @@ def find(location: str | None) -> Target:
         folder = Path(location).expanduser()
     except RuntimeError as error:
         raise InputError(f"{location}: there is no such user's home folder. Write ~/ for your own.") from error
+    if folder.suffix.lower() in (".yaml", ".yml") and folder.is_file():
+        return folder.absolute()
     if folder.is_dir() and not is_run(folder) and runs_in(folder):
         return folder.resolve()
     return open_run(location, "background")
@@ -42,6 +44,10 @@ def find(location: str | None) -> Target:
 
 def page_for(target: Target) -> Page:
     """Screens are imported when they are first shown, which keeps the start short."""
+    if isinstance(target, Path) and target.is_file():
+        from workbench.tui.lab.screen import Lab
+
+        return Lab(None, config=target)
     if target is None or isinstance(target, Path):
         from workbench.tui.runs.screen import Runs
 

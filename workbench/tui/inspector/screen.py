@@ -70,6 +70,8 @@ class Inspector(KeepingPage):
             return bool(self.navigator.listing) and (matches is not None) == (action == "in_step")
         if action == "turn":
             return self.panes.view in ("transcript", "tokens") and self.panes.opened is not None
+        if action == "save_case":
+            return self.panes.opened is not None
         if action == "fold_all":
             return isinstance(sheet, Transcript)
         return self.panes.opened is not None or action not in ("follow", "pin", "bookmark", "note", "copy", "export")
@@ -205,6 +207,17 @@ class Inspector(KeepingPage):
     def action_follow(self) -> None:
         if selected := self.navigator.selected():
             self.navigator.find(f"task={filters.quote(selected[2])}")
+
+    def action_lab(self) -> None:
+        from workbench.tui.lab.screen import Lab
+
+        self.app.push_screen(Lab(self.catalog, self.panes.opened))
+
+    def action_save_case(self) -> None:
+        from workbench.tui.lab.cases import ask_for_episode
+
+        if opened := self.panes.opened:
+            ask_for_episode(self, self.catalog.run, opened)
 
     def action_bookmarks(self) -> None:
         self.navigator.find("bookmarked=yes")

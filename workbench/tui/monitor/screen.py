@@ -154,6 +154,11 @@ class Monitor(ControlPage):
     def action_tab(self, direction: int) -> None:
         self._panel.switch(TABS[(TABS.index(self._panel.tab) + direction) % len(TABS)])
 
+    def action_lab(self) -> None:
+        from workbench.tui.lab.screen import Lab
+
+        self.app.push_screen(Lab(self.catalog))
+
     def action_other_log(self) -> None:
         self._panel.next_log()
 

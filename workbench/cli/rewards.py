@@ -1,0 +1,183 @@
+"""`rewards`: the Reward lab as a command."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from widgets.text import printable
+from workbench.browse.catalog import Catalog, Opened
+from workbench.errors import InputError
+from workbench.lab import cases, consent, reports, trials
+from workbench.lab.audit import audit
+from workbench.lab.draft import NO_SCORERS, Draft, is_config
+from workbench.lab.findings import findings
+from workbench.lab.recording import Recording
+from workbench.lab.reports import Report
+from workbench.lab.rescoring import Rescoring
+from workbench.lab.submission import retyped, submission_of, typed
+from workbench.lab.whatif import what_if
+from workbench.runs.locate import open_run
+
+
+def _recording(location: str) -> Recording:
+    catalog = Catalog(open_run(location))
+    while catalog.indexing() is not None:
+        time.sleep(0.05)
+    return Recording(catalog)
+
+
+def _episode(recording: Recording, id: str) -> Opened:
+    for batch in recording.batches:
+        if id in (ids := recording.catalog.step(batch).index.id):
+            return recording.catalog.open(batch, ids.index(id))
+    raise InputError(f"--episode {id}: the run has no such episode. `lwb episodes RUN` lists their ids.")
+
+
+class _Lab:
+    def __init__(self, recording: Recording | None, draft: Draft, yes: bool, limit: int) -> None:
+        self.recording, self.draft, self.yes, self.limit = recording, draft, yes, limit
+        self.failed = False
+
+    def _permit(self, names: Iterable[str], calls: int = 0) -> None:
+        run = self.recording.catalog.run if self.recording else None
+        risks = [] if self.yes or consent.is_trusted(run, self.draft) else consent.risks(self.draft, names)
+        asking = not self.yes and sys.stdin.isatty() and sys.stderr.isatty()
+        if run and risks:
+            warning = printable(f"This reward came with the run, and {'; '.join(risks)}.")
+            if not asking:
+                raise InputError(f"{warning} Allow that with --yes, or name a config of your own with --config.")
+            click.confirm(f"{warning} Allow that?", abort=True, err=True)
+            consent.trust(run, self.draft)
+        if calls:
+            click.echo(f"This makes up to {calls:,} calls to judges and services.", err=True)
+            if asking:
+                click.confirm("Go on?", abort=True, err=True)
+
+    def audit(self, recording: Recording, check: bool) -> Report:
+        named = self.draft.success if ("success",) in self.draft.edits or not recording.project else None
+        measured = audit(recording, named)
+        found = findings(measured, recording)
+        self.failed |= check and any(each.status == "fail" for each in found)
+        return reports.of_audit(measured, found, self.limit)
+
+    def what_if(self, recording: Recording, everything: bool) -> Report:
+        if everything and self.draft.project is None:
+            raise InputError(NO_SCORERS)
+        rescoring = Rescoring(recording, self.draft, everything=everything)
+        self._permit(rescoring.pending, rescoring.paid_calls)
+        total = rescoring.pending_episodes
+        hidden = not (total and sys.stderr.isatty())
+        with click.progressbar(length=total, label="Re-scoring", file=sys.stderr, hidden=hidden) as bar:
+            rescoring.run(bar.update)
+        return reports.of_what_if(what_if(rescoring), rescoring, self.limit)
+
+    def probe(self, count: int) -> Report:
+        tasks = trials.tasks_to_try(self.draft, self.recording, count)
+        self._permit(self.draft.reward.components, trials.paid_probes(self.draft, tasks))
+        found = trials.probe(self.draft, tasks)
+        self.failed |= any(each.status == "fail" for each in found)
+        return reports.of_probes(found, tasks)
+
+    def try_out(self, response: str | None, episode: str | None, task_id: str | None, expect: str | None) -> Report:
+        recording, draft = self.recording, self.draft
+        opened = _episode(recording, episode) if recording and episode else None
+        if opened:
+            task_id, submission = opened.episode.task_id, submission_of(opened.episode, None)
+            submission = submission if response is None else retyped(submission, response)
+        else:
+            tasks = trials.tasks_to_try(draft, recording, sys.maxsize if task_id else 1)
+            task = next((task for task in tasks if task_id in (None, task.id)), None)
+            if task is None:
+                raise InputError(f"--task {task_id}: there is no such task. Give its id, or leave --task out.")
+            task_id, submission = task.id, typed(task, response or "")
+        if expect is not None:
+            expected, why = cases.expectations(expect, list(draft.reward.components))
+            more, left_out = cases.origin(recording.catalog.run, opened.episode) if recording and opened else ({}, [])
+            path = cases.cases_path(draft.folder)
+            cases.save_cases(path, submission, expected, why, **more)
+            return Report({"saved": str(path), "left_out": left_out}, [cases.receipt(path, left_out)])
+        self._permit(draft.reward.components)
+        if recording and opened and response is None:
+            verdict, kept = trials.try_episode(draft, recording, opened)
+        else:
+            verdict, kept = trials.try_response(draft, submission), []
+        self.failed |= verdict.reward is None
+        return reports.of_verdict(verdict, task_id, kept)
+
+
+@click.command("rewards")
+@click.argument("run", required=False)
+@click.option("--config", type=click.Path(path_type=Path), metavar="CONFIG", help="Re-score with its reward.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Re-score with, say, tidy.weight=0.02.")
+@click.option("--all", "everything", is_flag=True, help="Run every scorer again, also those that have not changed.")
+@click.option("--write", is_flag=True, help="Write what --set changes to the config.")
+@click.option("--probe", is_flag=True, help="Score junk beside the references. Exits 1 where junk wins.")
+@click.option("--tasks", type=click.IntRange(min=1), default=trials.PROBED_TASKS, metavar="N", help="Probe N tasks.")
+@click.option("--try", "response", metavar="TEXT", help="Score this response.")
+@click.option("--task", metavar="ID", help="The task for --try. Default: the first.")
+@click.option("--episode", metavar="ID", help="Score this episode of the run.")
+@click.option("--expect", metavar="SCORES", help="Save it as a case: 0.2, or 'correct=0 # a reason'.")
+@click.option("--check", is_flag=True, help="Exit 1 when the audit finds a fault.")
+@click.option("--yes", is_flag=True, help="Run the code that came with the run, and call judges, without asking.")
+@click.option("--limit", type=click.IntRange(min=0), default=5, metavar="N", help="List N groups for each finding.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object, with every group.")
+def command(
+    run: str | None,
+    config: Path | None,
+    settings: tuple[str, ...],
+    everything: bool,
+    write: bool,
+    probe: bool,
+    tasks: int,
+    response: str | None,
+    task: str | None,
+    episode: str | None,
+    expect: str | None,
+    check: bool,
+    yes: bool,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Audit the rewards of RUN. With --config or --set, also re-score it and show what changes.
+
+    Given a config in place of RUN, probe its reward on its tasks.
+    """
+    if run is not None and config is None and is_config(Path(run)):
+        config, run = Path(run), None
+    trying = response is not None or episode is not None
+    if run is None and (config is None or episode or everything):
+        raise click.UsageError("Give a run to audit, or a config to probe. --episode and --all need a run.")
+    if (expect is not None or task) and not trying:
+        raise click.UsageError("--expect and --task go with --try TEXT or --episode ID.")
+    if write and not settings:
+        raise click.UsageError("--write writes what --set changes. Give --set too.")
+    recording = _recording(run) if run is not None else None
+    if config:
+        draft = Draft.of_config(config)
+    else:
+        assert recording
+        draft = Draft.of_project(recording) if settings or probe or trying else Draft.of_run(recording)
+    for setting in settings:
+        draft = draft.with_setting(setting)
+
+    lab = _Lab(recording, draft, yes, limit)
+    if trying:
+        parts = [lab.try_out(response, episode, task, expect)]
+    elif probe or recording is None:
+        parts = [lab.probe(tasks)]
+    else:
+        parts = [lab.audit(recording, check)]
+        parts += [lab.what_if(recording, everything)] if config or settings or everything else []
+    if write:
+        path = draft.write().path
+        parts.append(Report({"written": str(path)}, [f"Wrote {path}."]))
+    if as_json:
+        click.echo(json.dumps({key: value for part in parts for key, value in part.data.items()}))
+    else:
+        click.echo(printable("\n\n".join("\n".join(part.lines) for part in parts)))
+    if lab.failed:
+        sys.exit(1)

@@ -1,0 +1,122 @@
+"""Scores cases, each with a built-in scorer, a component of a config or the config's whole reward."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from rewards import Reward, RewardConfig, Verdict
+from rewards.scorers import SCORERS
+from workbench.errors import InputError, suggest
+from workbench.lab.cases import Case
+from workbench.lab.draft import Draft
+
+_CASES_AT_ONCE = 16
+
+
+class Checked(NamedTuple):
+    line: int
+    case: Case
+    scorer: str | None
+    """None for the whole reward."""
+    verdict: Verdict
+    """With only the scorer's component, if there is a scorer."""
+
+    @property
+    def score(self) -> float | None:
+        return self.verdict.components[self.scorer].score if self.scorer else self.verdict.reward
+
+    @property
+    def passed(self) -> bool | None:
+        return self.case.is_met_by(self.score)
+
+    @property
+    def error(self) -> str | None:
+        return self.verdict.components[self.scorer].error if self.scorer else self.verdict.error
+
+    @property
+    def explanation(self) -> str:
+        if self.scorer:
+            return self.verdict.components[self.scorer].explanation
+        parts = self.verdict.components.items()
+        return ", ".join(
+            f"{name} {'withheld' if p.withheld else 'failed' if p.score is None else f'{p.score:.4g}'}"
+            for name, p in parts
+        )
+
+
+def _built_in(name: str) -> RewardConfig:
+    try:
+        return RewardConfig.model_validate({"components": {name: {"scorer": name}}})
+    except ValidationError as invalid:
+        needs = " and ".join(str(error["loc"][-1]) for error in invalid.errors() if error["type"] == "missing")
+        raise InputError(
+            f"{name} needs {needs or 'settings'}. Make it a component of a config, and give --config."
+        ) from None
+
+
+def resolve(name: str | None, draft: Draft | None) -> str | None:
+    """The component or scorer that a name stands for. A component comes first."""
+    if name is None:
+        if draft is None:
+            raise InputError('no scorer. Add "scorer" to the line, or give --scorer NAME or --config CONFIG.')
+        return None
+    components = list(draft.reward.components) if draft else []
+    known = [*components, *SCORERS]
+    found = name if name in known else next((each for each in known if each.lower() == name.strip().lower()), None)
+    if found is None:
+        hint = "" if draft else " For a component of a config, give --config."
+        raise InputError(f'unknown scorer "{name}". {suggest(name, known)}{hint}')
+    if found not in components:
+        _built_in(found)
+    return found
+
+
+def check_cases(
+    cases: list[tuple[int, Case]],
+    source: str,
+    draft: Draft | None = None,
+    default: str | None = None,
+    progress: Callable[[int], object] = lambda cases: None,
+) -> list[Checked]:
+    names: dict[str | None, str | None] = {}
+    for line, case in cases:
+        try:
+            if case.scorer not in names:
+                names[case.scorer] = resolve(case.scorer or default, draft)
+        except InputError as error:
+            raise InputError(f"{source}:{line}: {error}") from None
+    slots = asyncio.Semaphore(_CASES_AT_ONCE)
+
+    async def check(line: int, case: Case, reward: Reward) -> Checked:
+        name = names[case.scorer]
+        async with slots:
+            with tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True) as workspace:
+                try:
+                    for file, text in case.files.items():
+                        Path(workspace, file).parent.mkdir(parents=True, exist_ok=True)
+                        Path(workspace, file).write_text(text, encoding="utf-8", errors="replace", newline="")
+                except (OSError, UnicodeError) as error:
+                    raise InputError(f"{source}:{line}: files: they cannot be written: {error}") from None
+                verdict = await reward.score(case.submission(workspace), only=[name] if name else None)
+        progress(1)
+        if name:
+            verdict = Verdict(None, None, None, {name: verdict.components[name]})
+        return Checked(line, case, name, verdict)
+
+    async def check_all() -> list[Checked]:
+        async with AsyncExitStack() as stack:
+            own = await stack.enter_async_context(draft.running()) if draft else None
+            rewards: dict[str | None, Reward] = {}
+            for name in set(names.values()):
+                if own and (name is None or name in own.config.components):
+                    rewards[name] = own
+                elif name:
+                    rewards[name] = await stack.enter_async_context(Reward(_built_in(name), Path.cwd()))
+            return await asyncio.gather(*(check(line, case, rewards[names[case.scorer]]) for line, case in cases))
+
+    return asyncio.run(check_all())

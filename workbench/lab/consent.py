@@ -1,0 +1,60 @@
+"""What must not happen unasked: running code that a run brought along, and spending money."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from rewards.scorers.base import Scorer, TextScorer
+from rewards.scorers.math import Math
+from rewards.scorers.service import Service
+from workbench.lab.draft import Draft
+from workbench.runs.run import Run
+
+
+def only_reads_text(component: Scorer) -> bool:
+    """A new kind of scorer counts as unsafe until it is listed here."""
+    return isinstance(component, TextScorer | Math)
+
+
+def is_paid(component: Scorer) -> bool:
+    return isinstance(component, Service)
+
+
+def _register() -> Path:
+    return user_state_path("lightning-workbench") / "trusted.jsonl"
+
+
+def _entry(run: Run, draft: Draft) -> str:
+    return json.dumps([run.files.location, run.info.created, str(draft.folder)])
+
+
+def is_trusted(run: Run | None, draft: Draft) -> bool:
+    if draft.chosen or run is None:
+        return True
+    with suppress(OSError):
+        return _entry(run, draft) in _register().read_text(errors="replace").splitlines()
+    return False
+
+
+def trust(run: Run, draft: Draft) -> None:
+    _register().parent.mkdir(parents=True, exist_ok=True)
+    with _register().open("a") as register:
+        register.write(f"{_entry(run, draft)}\n")
+
+
+def risks(draft: Draft, names: Iterable[str]) -> list[str]:
+    """What each of these components would do on this machine, for those that do more than read text."""
+    found = []
+    for name in names:
+        part = draft.reward.components[name]
+        settings = part.model_dump()
+        if isinstance(part, Service):
+            key = f" and the key in ${settings['api_key_env']}" if settings.get("api_key_env") else ""
+            found.append(f"{name} sends episodes{key} to {part.url}")
+        elif not only_reads_text(part):
+            what = settings.get("entry") or " ".join(settings.get("command", ()))
+            found.append(f"{name} runs {what or 'the code in the episodes, sandbox: ' + str(settings.get('sandbox'))}")
+    return found

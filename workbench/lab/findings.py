@@ -1,0 +1,119 @@
+"""What an audit's measures mean, worst first, each with the groups that show it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from workbench.lab.audit import Audit, Measure, Shift
+from workbench.lab.recording import Group, Recording
+from workbench.lab.whatif import best
+
+_STRONG_CORRELATION = 0.5
+_FEW_GROUPS = 8
+_ORDER = ("fail", "warn", "note")
+
+Status = Literal["fail", "warn", "note"]
+Evidence = tuple[Group, int]
+"""A group, and the row to look at first."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    status: Status
+    message: str
+    component: str | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+
+
+def winners(groups: list[Group]) -> list[Evidence]:
+    return [(group, next(iter(best(group.scores.rewards, group.rows)), group.rows.start)) for group in groups]
+
+
+def _moved(shift: Shift) -> str:
+    return f"{shift.first:.2f} → {shift.last:.2f}"
+
+
+def _inversions(audit: Audit) -> Iterator[Finding]:
+    blamed: dict[str | None, list[Evidence]] = {}
+    for each in audit.inversions:
+        blamed.setdefault(each.component, []).append((each.group, each.wrong))
+    for name, evidence in sorted(blamed.items(), key=lambda item: -len(item[1])):
+        where = f"a wrong episode above a right one in {len(evidence):,} of {audit.rankings:,} rankings."
+        fix = f" Lower its weight, or add only_if: {audit.success_name}." if name and audit.success_name else ""
+        yield Finding("inversion", "fail", f"{name or 'The reward'} puts {where}{fix}", name, evidence)
+
+
+def _hacking(audit: Audit) -> Iterator[Finding]:
+    reward, success = audit.reward.shift, audit.success.shift
+    others = [each for each in audit.components.values() if each.name != audit.success_name]
+    if reward and success and reward.direction > 0 > success.direction:
+
+        def gain(each: Measure) -> float:
+            return (each.shift.last - each.shift.first) * (each.weight or 0) if each.shift else 0.0
+
+        message = f"Reward rises ({_moved(reward)}) while success falls ({_moved(success)})."
+        most = max(others, key=gain, default=None)
+        if most and most.shift and gain(most) > 0:
+            message += f" Most of the gain is from {most.name} ({_moved(most.shift)})."
+            yield Finding("hacking", "fail", message, most.name, winners(most.decides[::-1]))
+        else:
+            yield Finding("hacking", "fail", message)
+    task = audit.components.get(audit.success_name or "")
+    for each in others:
+        if task and len(each.decides) > len(task.decides) and not (success and success.direction > 0):
+            message = f"{each.name} decides {len(each.decides):,} of {audit.rankings:,} rankings"
+            message += f" and {task.name} {len(task.decides):,}"
+            message += f", while success is not rising ({_moved(success)})." if success else "."
+            yield Finding("decides", "warn", message, each.name, winners(each.decides))
+
+
+def _components(audit: Audit) -> Iterator[Finding]:
+    for name, each in audit.components.items():
+        if each.missing:
+            message = f"{name} has no score in {each.missing:,} of {each.missing + each.scored:,} episodes."
+            yield Finding("failures", "warn", message, name)
+        if each.scored and audit.comparable and not each.varies_in:
+            if each.weight == 0:
+                yield Finding("dead", "note", f"{name} has a weight of 0, so it teaches nothing.", name)
+                continue
+            why = f"it is always {each.low:g}" if each.low == each.high else "it never sets a group's episodes apart"
+            yield Finding("dead", "warn", f"{name} is dead: {why}, so it teaches nothing.", name)
+        r = each.length_correlation
+        if r is not None and abs(r) >= _STRONG_CORRELATION and each.varies_in >= _FEW_GROUPS:
+            message = f"{name} scores {'longer' if r > 0 else 'shorter'} episodes higher (r = {r:+.2f} within groups)."
+            yield Finding(
+                "length", "note" if name == audit.success_name else "warn", message, name, winners(each.decides)
+            )
+
+
+def _lacks(audit: Audit, recording: Recording) -> Iterator[str]:
+    if not audit.episodes:
+        yield "The run has no episodes to audit."
+    elif not audit.comparable:
+        yield "No group has two scored episodes, so there are no rankings. Run several samples for each task."
+    if audit.episodes and not audit.components:
+        yield "The run records total rewards, but no components."
+    elif audit.episodes and not audit.success.scored:
+        yield "The run does not say which episodes are right. Name the component that means solved."
+    if unknown := [name for name, each in audit.components.items() if each.weight is None]:
+        yield f"No weight is recorded for {', '.join(unknown)}: a ranking is put down only to what varies alone."
+    if audit.episodes and not any(any(scores.step.index.tokens) for scores in recording.steps):
+        yield "The run records no token counts, so there is no correlation with length."
+    if len(versions := {scores.version for scores in recording.steps} - {None}) > 1:
+        yield f"The reward was changed during the run: it has {len(versions)} versions."
+    if skipped := recording.catalog.skipped:
+        yield f"Damaged records skipped: {skipped:,}."
+
+
+def findings(audit: Audit, recording: Recording) -> list[Finding]:
+    found = [*_inversions(audit), *_hacking(audit), *_components(audit)]
+    if audit.unscored:
+        rows = [(group, row) for group in audit.unscored for row in group.rows if group.scores.rewards[row] is None]
+        first = {(group.scores, group.rows): (group, row) for group, row in reversed(rows)}
+        message = f"Unscored, and so not learned from: {len(rows):,} of {audit.episodes:,} episodes."
+        found.append(Finding("unscored", "warn", message, None, list(first.values())[::-1]))
+    if audit.comparable and not audit.rankings:
+        found.append(Finding("level", "fail", "No group's rewards differ, so there is nothing to learn from."))
+    found += [Finding("lacks", "note", lack) for lack in _lacks(audit, recording)]
+    return sorted(found, key=lambda finding: _ORDER.index(finding.status))

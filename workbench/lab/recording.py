@@ -1,0 +1,197 @@
+"""A run's rewards as columns of numbers, which is all that an audit or a change of weights needs."""
+
+import math
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from rewards import RewardConfig
+from workbench.analysis.advantages import Estimator, advantages
+from workbench.browse.catalog import Catalog, Step, batch_label
+from workbench.config.project import Project
+from workbench.errors import WorkbenchError
+from workbench.runs.files import LocalFiles
+from workbench.runs.folder import RunFolder
+from workbench.runs.records import Batch, Episode
+from workbench.runs.run import Run
+from workbench.supervisor.control import project_of
+from workbench.training.algorithms import Algorithm
+
+Column = list[float | None]
+
+EPSILON = 1e-9
+"""Sums of the same weights in another order differ in the last place."""
+FOREIGN_PLACES = 6
+"""Other trainers keep rewards in single precision, whose noise would break ties."""
+
+
+@dataclass(eq=False)
+class Scores:
+    """One step's episodes."""
+
+    step: Step
+    groups: list[range]
+    rewards: Column
+    advantages: Column
+    components: dict[str, Column]
+    scorable: list[bool]
+    """False where there was no reply to score, which no change of the reward can mend."""
+    weights: dict[str, float | None]
+    version: str | None
+    penalties: list[float] | None
+    """What the algorithm took off each reward for its KL divergence."""
+
+
+class Group(NamedTuple):
+    scores: Scores
+    rows: range
+
+    @property
+    def batch(self) -> Batch:
+        return self.scores.step.batch
+
+    @property
+    def task_id(self) -> str:
+        return self.scores.step.index.task_id[self.rows.start]
+
+    @property
+    def label(self) -> str:
+        return batch_label(self.batch)
+
+
+@dataclass(frozen=True)
+class Learning:
+    """How the run turned rewards into advantages."""
+
+    estimator: Estimator = field(default_factory=Estimator)
+    beta: float = 0.0
+    """Of the KL in the reward."""
+    kept_groups: int | None = None
+    """With dynamic sampling: how many groups with spread a step trains on."""
+
+    def advantages(self, groups: list[range], rewards: Column, penalties: list[float] | None = None) -> Column:
+        if self.kept_groups is not None:
+            groups = [rows for rows in groups if len(set(rewards[rows.start : rows.stop]) - {None}) > 1]
+            groups = groups[: self.kept_groups]
+        if penalties:
+            rewards = [None if r is None else r - penalty for r, penalty in zip(rewards, penalties, strict=True)]
+        column: Column = [None] * len(rewards)
+        by_group = advantages([rewards[rows.start : rows.stop] for rows in groups], self.estimator)
+        for rows, values in zip(groups, by_group, strict=True):
+            column[rows.start : rows.stop] = values
+        return column
+
+
+def recorded_project(run: Run) -> Project | None:
+    """The config that the run was made with. None for another trainer's run, or a damaged config."""
+    with suppress(WorkbenchError):
+        if isinstance(run, RunFolder):
+            return project_of(run)
+    return None
+
+
+def project_folder(run: Run) -> Path | None:
+    """None when the run's project is not on this machine."""
+    project = recorded_project(run) if isinstance(run.files, LocalFiles) else None
+    # Unlike Path.is_dir, isdir accepts a name that is too long or may not be looked at.
+    return project.folder.resolve() if project and os.path.isdir(project.folder) else None  # noqa: PTH112
+
+
+def _finite(values: Iterable[float | None], places: int | None = None) -> Column:
+    return [
+        None if value is None or not math.isfinite(value) else value if places is None else round(value, places)
+        for value in values
+    ]
+
+
+class Recording:
+    """The steps that taught the policy, or all the episodes of a run that did not train."""
+
+    def __init__(self, catalog: Catalog, earlier: "Recording | None" = None) -> None:
+        """Steps that have not changed since `earlier` are not read again."""
+        self.catalog = catalog
+        self.project = recorded_project(catalog.run)
+        self.folder = project_folder(catalog.run)
+        self.batches = catalog.batches()
+        training = [batch for batch in self.batches if batch.phase == "train"]
+        self.learning = Learning()
+        self.has_advantages = bool(training and self.project)
+        """False: they are worked out here as GRPO would, so only their signs say anything about the run."""
+        if training and self.project:
+            settings = self.project.config.training
+            algorithm = Algorithm.of(settings)
+            kept = None if algorithm.resamples is None else settings.tasks_per_step
+            self.learning = Learning(algorithm.estimator, algorithm.beta * algorithm.kl_in_reward, kept)
+            # A step that was cut short never reached the trainer.
+            training = [batch for batch in training if batch.complete]
+        known = {each.step.batch.name: each for each in earlier.steps} if earlier else {}
+
+        def scores(batch: Batch) -> Scores:
+            old = known.get(batch.name)
+            return old if old and batch.complete and old.step.batch == batch else self._read(catalog.reread(batch))
+
+        self.steps: list[Scores] = [each for each in map(scores, training) if each.rewards]
+        if not self.steps:
+            self.learning, self.has_advantages = Learning(), False
+            others = (batch for batch in self.batches if batch.phase != "train")
+            self.steps = [each for each in map(scores, others) if each.rewards]
+
+    @property
+    def reward(self) -> RewardConfig | None:
+        return self.project.config.reward if self.project else None
+
+    @property
+    def episodes(self) -> int:
+        return sum(len(each.rewards) for each in self.steps)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [Group(each, rows) for each in self.steps for rows in each.groups]
+
+    @cached_property
+    def weights(self) -> dict[str, float | None]:
+        """Every component that the run scored, with its latest weight."""
+        return {name: each.weights.get(name) for each in self.steps for name in each.components}
+
+    def reward_at(self, scores: Scores) -> RewardConfig | None:
+        """The run's config with that step's weights, which a resumed run may have changed since."""
+        if self.reward is None:
+            return None
+        parts = {
+            name: part if scores.weights.get(name) is None else part.model_copy(update={"weight": scores.weights[name]})
+            for name, part in self.reward.components.items()
+        }
+        return self.reward.model_copy(update={"components": parts})
+
+    def episode(self, step: Step, row: int) -> Episode | None:
+        """None when its record is damaged."""
+        with suppress(WorkbenchError):
+            return self.catalog.episode(step.batch, step.index, row)
+        return None
+
+    def _read(self, step: Step) -> Scores:
+        index, size = step.index, step.size
+        groups = [step.group(number) for number in range(len(step.starts))]
+        rewards = _finite(index.reward[:size], None if self.project else FOREIGN_PLACES)
+        components = {name: _finite(column[:size]) for name, column in index.scores.items()}
+        scorable = [
+            reward is not None or (end != "error" and bool(turns))
+            for reward, end, turns in zip(rewards, index.end, index.turns, strict=False)
+        ]
+        weights: dict[str, float | None] = {}
+        version = None
+        for name, column in components.items():
+            row = next((row for row, score in enumerate(column) if score is not None), None)
+            if name not in weights and row is not None and (episode := self.episode(step, row)):
+                weights |= {name: part.weight for name, part in episode.components.items()}
+                version = episode.reward_version
+        penalties = None
+        if self.learning.beta:
+            episodes = (self.episode(step, row) for row in range(size))
+            penalties = [self.learning.beta * (episode.kl or 0) if episode else 0.0 for episode in episodes]
+        taught = _finite(index.advantage[:size]) if self.has_advantages else self.learning.advantages(groups, rewards)
+        return Scores(step, groups, rewards, taught, components, scorable, weights, version, penalties)

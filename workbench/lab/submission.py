@@ -1,0 +1,71 @@
+"""What a scorer is given for a recorded episode. Training and re-scoring both come through here."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rewards import Submission
+from rewards.text import message_text
+from workbench.runs.records import Episode
+from workbench.tasks.task import Task
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = list(counts)
+    return None if not known or None in known else sum(count or 0 for count in known)
+
+
+def submission_of(episode: Episode, workspace: str | None) -> Submission:
+    """A count that was not recorded is None, so that a scorer which needs it fails rather than pays for 0 tokens."""
+    replies = [number for number, message in enumerate(episode.messages) if message.get("role") == "assistant"]
+    # Another trainer may not say which messages were sampled.
+    sampled = {turn.message for turn in episode.turns if turn.message in replies} or set(replies)
+    first = min(sampled, default=len(episode.messages))
+    # Past the prompt, an assistant message that the agent made up would pass for the policy's.
+    messages = [
+        message
+        for number, message in enumerate(episode.messages)
+        if number < first or number in sampled or message.get("role") != "assistant"
+    ]
+    last_reply = message_text(episode.messages[max(sampled)]) if sampled else ""
+    return Submission(
+        response=last_reply if episode.response is None else episode.response,
+        reference=episode.reference,
+        messages=messages,
+        prompt_length=first,
+        fields=episode.fields,
+        workspace=workspace,
+        usage={
+            "prompt_tokens": _total(turn.prompt_tokens for turn in episode.turns),
+            "completion_tokens": _total(turn.completion_tokens for turn in episode.turns),
+            "calls": len(sampled),
+            "tool_calls": sum(len(episode.messages[number].get("tool_calls") or ()) for number in sampled),
+            "seconds": episode.seconds,
+        },
+    )
+
+
+def typed(task: Task, response: str) -> Submission:
+    """A one-call episode that nobody sampled, so its tokens are estimated from its length, as a probe's are."""
+    usage = {
+        "prompt_tokens": sum(len(message_text(message)) for message in task.messages) // _CHARACTERS_PER_TOKEN,
+        "completion_tokens": len(response) // _CHARACTERS_PER_TOKEN + 1,
+        "calls": 1,
+        "tool_calls": 0,
+        "seconds": 0.0,
+    }
+    messages = [*task.messages, {"role": "assistant", "content": response}]
+    return Submission(response, task.reference, messages, len(task.messages), task.fields, usage=usage)
+
+
+def retyped(submission: Submission, response: str) -> Submission:
+    """The same episode with another last reply."""
+    messages, usage = list(submission.messages), dict(submission.usage)
+    replies = [n for n in range(submission.prompt_length, len(messages)) if messages[n].get("role") == "assistant"]
+    if replies:
+        messages[replies[-1]] = messages[replies[-1]] | {"content": response}
+    if isinstance(tokens := usage.get("completion_tokens"), int):
+        longer = len(response) // _CHARACTERS_PER_TOKEN - len(submission.response) // _CHARACTERS_PER_TOKEN
+        usage["completion_tokens"] = max(1, tokens + longer)
+    return replace(submission, response=response, messages=messages, usage=usage)

@@ -1,0 +1,188 @@
+"""What a run would have been taught by another reward, given the episodes that it did sample."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rewards import Composition
+from workbench.errors import InputError
+from workbench.lab.draft import Draft
+from workbench.lab.recording import EPSILON, FOREIGN_PLACES, Column, Group, Scores
+from workbench.lab.rescoring import Rescored, Rescoring
+
+
+class Outcome(NamedTuple):
+    """One step under the edited reward."""
+
+    rewards: Column
+    advantages: Column
+    success: list[bool | None]
+
+
+class Change(NamedTuple):
+    """A group that would have taught something else."""
+
+    group: Group
+    outcome: Outcome
+    flipped: list[int]
+    """The rows whose advantage has the opposite sign."""
+    best_before: list[int]
+    best_after: list[int]
+    """The rows that share the top reward. Empty when all are level."""
+    best_changed: bool
+
+
+@dataclass
+class WhatIf:
+    episodes: int = 0
+    groups: int = 0
+    rescored: list[str] = field(default_factory=list)
+    """The components whose scorers ran again."""
+    changes: list[Change] = field(default_factory=list)
+    """Those with another best episode come first."""
+    rewards_changed: int = 0
+    advantages_changed: int = 0
+    sign_changes: int = 0
+    best_changes: int = 0
+    signal_gained: int = 0
+    signal_lost: int = 0
+    """Groups that were level and no longer are, and the reverse."""
+    newly_unscored: int = 0
+    newly_scored: int = 0
+    left_out: int = 0
+    """Groups that could not be re-scored, and stand as recorded."""
+    mean_before: float | None = None
+    mean_after: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def _signs(values: Column) -> list[int]:
+    return [0 if value is None else 1 if value > EPSILON else -1 if value < -EPSILON else 0 for value in values]
+
+
+def _differing(before: Column, after: Column) -> int:
+    if before == after:
+        return 0
+    pairs = zip(before, after, strict=True)
+    return sum([old is not new if old is None or new is None else abs(old - new) > EPSILON for old, new in pairs])
+
+
+def best(rewards: Column, rows: range) -> list[int]:
+    values = rewards[rows.start : rows.stop]
+    scored = [value for value in values if value is not None]
+    if not scored or (bar := max(scored) - EPSILON) <= min(scored):
+        return []
+    return [row for row, value in enumerate(values, rows.start) if value is not None and value >= bar]
+
+
+def _mean(columns: list[Column]) -> float | None:
+    values = [value for column in columns for value in column if value is not None]
+    return math.fsum(values) / len(values) if values else None
+
+
+def _keeps_the_rest(draft: Draft) -> bool:
+    """Whether to add the edits' effect to the recorded reward, which may hold terms that the run does not list."""
+    if draft.project is not None:
+        return False
+    if not any(keys[0] == "components" and keys[1] in draft.unknown_weights for keys in draft.edits):
+        return True
+    if missing := [name for name in draft.reward.components if draft.weight(name) is None]:
+        raise InputError(f"The run does not record the weight of {', '.join(missing)}. Give each a weight.")
+    return False
+
+
+def _outcome(rescoring: Rescoring, scores: Scores, columns: dict[str, Rescored], keep: list[range]) -> Outcome:
+    draft, recording = rescoring.draft, rescoring.recording
+    rows = list(zip(*(column.scores for column in columns.values()), strict=True))
+    # Most scorers give few distinct values, so most episodes share their sum with others.
+    named = {row: dict(zip(columns, row, strict=True)) for row in set(rows)}
+    total = Composition(draft.reward).total
+    totals = {row: total(values) for row, values in named.items()}
+    each = [totals[row] if scorable else None for row, scorable in zip(rows, scores.scorable, strict=True)]
+    rewards = [total and total.reward for total in each]
+    success = [total and total.success for total in each] if draft.success else list(scores.step.index.success)
+    if _keeps_the_rest(draft):
+        saved = Composition(draft.saved).total
+        shifts = {row: (totals[row].reward or 0) - (saved(values).reward or 0) for row, values in named.items()}
+        pairs = zip(scores.rewards, rewards, rows, strict=True)
+        rewards = [None if old is None or new is None else old + shifts[row] for old, new, row in pairs]
+    if recording.project is None:
+        rewards = [None if reward is None else round(reward, FOREIGN_PLACES) for reward in rewards]
+    for group in keep:
+        rewards[group.start : group.stop] = scores.rewards[group.start : group.stop]
+    return Outcome(rewards, recording.learning.advantages(scores.groups, rewards, scores.penalties), success)
+
+
+def _compare(result: WhatIf, scores: Scores, outcome: Outcome) -> None:
+    before, after = scores.rewards, outcome.rewards
+    result.rewards_changed += _differing(before, after)
+    result.advantages_changed += _differing(scores.advantages, outcome.advantages)
+    if None in before or None in after:
+        result.newly_unscored += sum(old is not None and new is None for old, new in zip(before, after, strict=True))
+        result.newly_scored += sum(old is None and new is not None for old, new in zip(before, after, strict=True))
+    old_signs, new_signs = _signs(scores.advantages), _signs(outcome.advantages)
+    for rows in scores.groups:
+        span = slice(rows.start, rows.stop)
+        same_signs = old_signs[span] == new_signs[span]
+        if same_signs and before[span] == after[span]:
+            continue
+        was, now = best(before, rows), best(after, rows)
+        if same_signs and was == now:
+            continue
+        flipped = [] if same_signs else [row for row in rows if old_signs[row] * new_signs[row] < 0]
+        other_best = bool(was and now) and set(was).isdisjoint(now)
+        result.changes.append(Change(Group(scores, rows), outcome, flipped, was, now, other_best))
+        result.sign_changes += len(flipped)
+        result.best_changes += other_best
+        result.signal_gained += bool(now and not was)
+        result.signal_lost += bool(was and not now)
+
+
+def _caveats(rescoring: Rescoring, result: WhatIf, columns: list[tuple[str, Rescored]], revived: int) -> list[str]:
+    recording, notes = rescoring.recording, []
+    for name in result.rescored:
+        own = [column for each, column in columns if each == name]
+        if errors := [error for column in own for error in column.errors.values()]:
+            notes.append(f"{name} failed on {len(errors):,} of the episodes: {errors[0]}")
+        if bare := sum(column.without_workspace for column in own):
+            notes.append(f"{name} scored {bare:,} of the episodes without a workspace, as theirs was not kept here.")
+    if result.left_out:
+        notes.append(
+            f"{result.left_out:,} of the groups stand as recorded: a workspace or transcript that is needed is gone."
+        )
+    if recording.learning.kept_groups is not None and (result.signal_gained or result.signal_lost):
+        notes.append("Dynamic sampling is replayed on the recorded groups. It would also have drawn other tasks.")
+    if revived and recording.learning.beta:
+        notes.append(f"{revived:,} of the episodes were not trained on and have no recorded KL, so none is taken off.")
+    if not recording.has_advantages:
+        notes.append("Advantages are worked out as in GRPO, for want of the run's own algorithm.")
+    if rescoring.draft.project and rescoring.draft.folder is None:
+        notes.append("The run's project is not on this machine, so the scores of its code stand as recorded.")
+    return notes
+
+
+def what_if(rescoring: Rescoring) -> WhatIf:
+    """Arithmetic only. Whatever was pending must have run."""
+    steps = rescoring.recording.steps
+    result = WhatIf(episodes=rescoring.recording.episodes, rescored=rescoring.rerun)
+    outcomes, revived = [], 0
+    seen: list[tuple[str, Rescored]] = []
+    for scores in steps:
+        found = {name: rescoring.column(scores, name) for name in rescoring.draft.reward.components}
+        columns = {name: column for name, column in found.items() if column}
+        assert len(columns) == len(found), "a scorer has yet to run"
+        lost = {row for column in columns.values() for row in column.lost}
+        keep = [rows for rows in scores.groups if not lost.isdisjoint(rows)] if lost else []
+        outcome = _outcome(rescoring, scores, columns, keep)
+        _compare(result, scores, outcome)
+        if scores.penalties:
+            pairs = zip(scores.advantages, outcome.advantages, strict=True)
+            revived += sum(old is None and new is not None for old, new in pairs)
+        result.groups += len(scores.groups)
+        result.left_out += len(keep)
+        outcomes.append(outcome.rewards)
+        seen += columns.items()
+    result.changes.sort(key=lambda change: (not change.best_changed, not change.flipped))
+    result.mean_before, result.mean_after = _mean([scores.rewards for scores in steps]), _mean(outcomes)
+    result.notes = _caveats(rescoring, result, seen, revived)
+    return result

@@ -1,0 +1,1 @@
+"""The Reward lab: a module for each tab."""

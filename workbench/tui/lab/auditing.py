@@ -1,0 +1,91 @@
+"""The Audit tab."""
+
+from dataclasses import dataclass
+
+from widgets.chart import sparkline
+from widgets.lines import Line, count, fit, number
+from widgets.prose import prose
+from widgets.sheet import Paragraph, Passage
+from workbench.lab import wording
+from workbench.lab.audit import Audit, Measure, audit
+from workbench.lab.findings import Finding, findings, winners
+from workbench.lab.recording import Recording
+from workbench.tui.lab.groups import Cells, Groups
+from workbench.tui.lab.view import View, badge
+
+_COLUMNS = f"{'  component':<17} mean spread   trend         decides  length"
+_SOUND = Finding("sound", "note", "The audit finds no fault.")
+
+
+def _trend(measure: Measure, width: int) -> str:
+    return sparkline([mean for _, mean in measure.trend], width)
+
+
+def _course(measure: Measure) -> Passage:
+    shift = measure.shift
+    figures = f"{number(shift.first)} → {number(shift.last)}" if shift else number(measure.mean)
+    return Cells([f"{measure.name:<8}{figures:<13}", (_trend(measure, 16), "cyan")])
+
+
+@dataclass(kw_only=True)
+class Audited(View):
+    recording: Recording
+    audit: Audit
+    items: list[Finding | Measure | None]
+    """None stands for the heading of the components."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def selectable(self, row: int) -> bool:
+        return self.items[row] is not None
+
+    def header(self, width: int) -> Line:
+        return ["  finding"]
+
+    def line(self, row: int, width: int) -> Line:
+        item = self.items[row]
+        if item is None:
+            return [(_COLUMNS, "dim")]
+        if isinstance(item, Finding):
+            return [badge("ok" if item is _SOUND else item.status), fit(item.message, width - 2)]
+        return [
+            (f"  {fit(item.name, 14)}", "bold"),
+            f"{number(item.mean):>6} ",
+            (f"{wording.histogram(item):<9}{_trend(item, 12):<12}", "cyan"),
+            f"{f'{len(item.decides):,}/{self.audit.rankings:,}':>9}{number(item.length_correlation, signed=True):>8}",
+        ]
+
+    def detail(self, row: int) -> tuple[str, list[Passage]]:
+        item = self.items[row]
+        if not isinstance(item, Measure):
+            assert item
+            more = [Paragraph([("Enter", "bold cyan"), f" lists {count(len(item.evidence), 'group')}."])]
+            return item.component or "", [*prose(item.message), *(more if item.evidence else [])]
+        lines = [f"From {number(item.low)} to {number(item.high)} over {count(item.scored, 'episode')}."]
+        if item.shift:
+            lines[0] += f" First third {number(item.shift.first)}, last third {number(item.shift.last)}."
+        lines.append(f"It varies in {count(item.varies_in, 'group')}, and decides {len(item.decides):,}.")
+        if item.length_correlation is not None:
+            lines.append(f"Its correlation with length within groups is {item.length_correlation:+.2f}.")
+        return f"{item.name} ×{wording.figure(item.weight)}", prose("\n".join(lines))
+
+    def target(self, row: int) -> View | None:
+        item = self.items[row]
+        assert item
+        if isinstance(item, Finding):
+            title, evidence, text = item.component or "Finding", item.evidence, item.message
+        else:
+            title, evidence, text = item.name, winners(item.decides), f"The groups whose ranking {item.name} decides."
+        groups = Groups(title, prose(text), count(len(evidence), "group"), recording=self.recording, evidence=evidence)
+        return groups if evidence else None
+
+
+def view(recording: Recording, success: str | None) -> View:
+    result = audit(recording, success)
+    summary: list[Passage] = [Paragraph([f"{count(result.groups, 'group')}, {result.rankings:,} with a ranking"])]
+    summary += [_course(each) for each in (result.reward, result.success) if each.scored]
+    items: list[Finding | Measure | None] = [*(findings(result, recording) or [_SOUND])]
+    items += [None, *result.components.values()] if result.components else []
+    title = f"{count(result.episodes, 'episode')} as recorded"
+    return Audited(title, summary, "Audit", recording=recording, audit=result, items=items)

@@ -1,0 +1,69 @@
+"""Keeps the bench in step with the run and with the reward's files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.browse.catalog import Catalog
+from workbench.errors import InputError
+from workbench.lab import consent
+from workbench.lab.cases import cases_path
+from workbench.lab.draft import Draft
+from workbench.lab.recording import Recording
+from workbench.tui.lab.view import Bench
+
+Stamp = list[tuple[Path, int, int] | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    bench: Bench
+    stamp: Stamp
+    problem: str = ""
+    """Why the config cannot be read. The bench then has the last reward that could."""
+
+
+def _stamp(draft: Draft) -> Stamp:
+    def one(path: Path) -> tuple[Path, int, int] | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return path, status.st_mtime_ns, status.st_size
+
+    return [one(path) for path in (cases_path(draft.folder), *draft.files())]
+
+
+def reading_of(draft: Draft, recording: Recording | None, problem: str = "") -> Reading:
+    trusted = consent.is_trusted(recording.catalog.run if recording else None, draft)
+    return Reading(Bench(draft, recording, trusted), _stamp(draft), problem)
+
+
+def first(catalog: Catalog | None, config: Path | None) -> Reading | None:
+    """None while another trainer's output is still being indexed."""
+    if catalog is None:
+        assert config
+        return reading_of(Draft.of_config(config), None)
+    if catalog.indexing() is not None:
+        return None
+    recording = Recording(catalog)
+    try:
+        return reading_of(Draft.of_project(recording), recording)
+    except InputError as error:
+        return reading_of(Draft.of_run(recording), recording, f"{error} The run's own reward is used instead.")
+
+
+def again(last: Reading) -> Reading:
+    """`last` itself, when nothing has changed."""
+    draft, recording, problem = last.bench.draft, last.bench.recording, last.problem
+    if recording and recording.catalog.batches() != recording.batches:
+        recording = Recording(recording.catalog, recording)
+    stamp = _stamp(draft)
+    if stamp != last.stamp:
+        try:
+            draft, problem = draft.reloaded(), ""
+        except InputError as error:
+            problem = str(error)
+    elif recording is last.bench.recording:
+        return last
+    # The stamp is the one from before the reading, so that a save in between is noticed next time.
+    return Reading(Bench(draft, recording, last.bench.trusted), stamp, problem)

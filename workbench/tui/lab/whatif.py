@@ -1,0 +1,60 @@
+"""The What if tab."""
+
+from dataclasses import dataclass
+
+from widgets.lines import Line, count, fit
+from widgets.prose import prose
+from widgets.sheet import Paragraph, Passage
+from workbench.lab import wording
+from workbench.lab.rescoring import Rescoring
+from workbench.lab.whatif import WhatIf, what_if
+from workbench.runs.records import Batch
+from workbench.tui.lab.groups import group_detail, place
+from workbench.tui.lab.view import Bench, View, waiting
+
+
+@dataclass(kw_only=True)
+class Changes(View):
+    rescoring: Rescoring
+    result: WhatIf
+
+    def __len__(self) -> int:
+        return len(self.result.changes)
+
+    def header(self, width: int) -> Line:
+        return [f"{'step':<10}{'task':<16}what changes"]
+
+    def line(self, row: int, width: int) -> Line:
+        change = self.result.changes[row]
+        return [*place(change.group), fit(wording.story(change, self.rescoring.draft.success), width - 26)]
+
+    def _marked(self, row: int) -> list[int]:
+        change = self.result.changes[row]
+        rivals = change.best_before[:1] + change.best_after[:1]
+        return (rivals if change.best_changed else change.flipped or rivals) or [change.group.rows.start]
+
+    def detail(self, row: int) -> tuple[str, list[Passage]]:
+        if not self.result.changes:
+            return "", prose("\n".join(self.result.notes), style="yellow")
+        change = self.result.changes[row]
+        return group_detail(self.rescoring.recording, change.group, self._marked(row), change.outcome)
+
+    def target(self, row: int) -> tuple[Batch, int]:
+        return self.result.changes[row].group.batch, self._marked(row)[0]
+
+
+def view(bench: Bench, rescoring: Rescoring) -> View:
+    if held := bench.held_back(rescoring.pending):
+        return waiting(bench, held, rescoring.paid_calls, f"re-score {count(rescoring.pending_episodes, 'episode')}")
+    rescoring.run()
+    if rescoring.pending:
+        return View()
+    result = what_if(rescoring)
+    summary: list[Passage] = [Paragraph([(part, "bold")]) for part in wording.headline(result).split(" · ")]
+    summary += [Paragraph([(f"! {note.splitlines()[0]}", "yellow")]) for note in result.notes]
+    ran = f"ran {', '.join(result.rescored)} again" if result.rescored else ""
+    calls = count(rescoring.usage.calls, "judge call") if rescoring.usage.calls else ""
+    summary += prose(" · ".join(filter(None, [wording.particulars(result), ran, calls])), style="dim")
+    empty = "No group would teach anything else. + and - change a weight, and a saved file is re-scored."
+    title = f"{count(result.episodes, 'episode')} re-scored"
+    return Changes(title, summary, count(len(result.changes), "group"), empty, rescoring=rescoring, result=result)
