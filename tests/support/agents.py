@@ -29,6 +29,10 @@ def solve(task):
     if mode == "tool":
         second = ask([*messages, first, say("tool", "Result: 39")])
         ask([*messages, first, say("tool", "Result: 39"), second, say("user", "And so?")])
+        if "signal" in task["fields"]:
+            open(task["fields"]["signal"], "a").close()
+    while mode == "slow" and not os.path.exists(task["fields"]["signal"]):
+        time.sleep(0.05)
     if mode == "cut":
         ask([*messages, first, say("user", "Go on.")], max_tokens=2)
     if mode == "rewrite":

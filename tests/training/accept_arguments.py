@@ -25,7 +25,9 @@ def accept(command):
             return parse_args(RolloutArguments, flags)
     if argv[start] == "swift.cli.rlhf":
         with mock.patch("swift.rlhf_trainers.VLLMClient"):
-            return parse_args(RLHFArguments, [*flags, "--use_cpu", "true", "--ddp_backend", "gloo"])
+            return parse_args(
+                RLHFArguments, [*flags, "--use_cpu", "true", *["--ddp_backend", "gloo"] * dist.is_initialized()]
+            )
     import no_cuda  # noqa: F401
     from swift.megatron.arguments import MegatronRLHFArguments
 
@@ -54,6 +56,7 @@ for commands in json.load(sys.stdin):
         try:
             accept_all(commands)
         except BaseException:
-            traceback.print_exc()
+            traceback.print_exc(file=sys.stdout)
+            sys.stdout.flush()
         os._exit(0)
     os.wait()

@@ -34,7 +34,7 @@ def spied_generate(model, **arguments):
     output = generate(model, **arguments)
     for row, mask in zip(output.tolist(), arguments["attention_mask"].tolist(), strict=True):
         prompt = [token for token, real in zip(row, mask, strict=False) if real]
-        write("generate", {"prompt": prompt, "continuation": row[len(mask) :]})
+        write("generate", {"prompt": prompt, "continuation": row[len(mask) :], "batch": len(output)})
     return output
 
 

@@ -7,6 +7,7 @@ from tests.support.commands import episodes_of, recorded, steps_of
 from tests.training.checks import (
     assert_the_loss_saw_exactly_the_record,
     sampled_logprobs,
+    spied,
     textbook_gradient_norm,
     train,
 )
@@ -84,7 +85,9 @@ def test_several_updates_in_a_step_bring_clipping_and_the_kl_penalty_into_play(t
 
 
 def test_two_ranks_stay_in_step_with_unequal_and_failed_episodes(tiny_model, tmp_path):
-    tasks = tasks_for("tool", "rewrite", "broken") + tasks_for("plain", flat=True, marker=str(tmp_path / "marker"))
+    # The slow episodes end only after another has had three turns, which sampling in common rounds would prevent.
+    tasks = tasks_for("tool", "slow", signal=str(tmp_path / "signal")) + tasks_for("rewrite", "broken", "cut")
+    tasks += tasks_for("plain", flat=True, marker=str(tmp_path / "marker"))
     training = {"steps": 2, "micro_batch": 1, "samples_per_task": 3, "algorithm": "rloo"}
     run = train(tmp_path, tiny_model, tasks, hardware={"preset": "cpu", "processes": 2}, training=training)
 
@@ -92,5 +95,7 @@ def test_two_ranks_stay_in_step_with_unequal_and_failed_episodes(tiny_model, tmp
     assert_the_loss_saw_exactly_the_record(run)
     first, second = (step.metrics for step in steps_of(run))
     assert first["grad_norm"] == pytest.approx(textbook_gradient_norm(tiny_model, run, "episodes"), rel=1e-3)
+    assert {episode.end for episode in episodes_of(run) if episode.task_id == "slow"} <= {"done", "truncated"}
+    assert max(row["batch"] for row in spied(run, "generate")) > 1
     assert math.isfinite(second["grad_norm"])
     assert second["mismatch"] < 1e-4

@@ -32,6 +32,8 @@ def check(python, model, folder, layouts, tuners):
             project, shape = Project(chosen.model_copy(update={"model": str(model)}), folder), read_shape(str(model))
             plan = make_plan(project.config, shape, cards(gpus, 141))
             for command in training_commands(project, plan, shape, folder).commands:
+                if command.name != "trainer" and python != PYTHON:
+                    continue  # The rollout server's arguments import vLLM.
                 processes.setdefault((number, command.name, plan.deepspeed), []).append(asdict(command))
     done = subprocess.run(
         [python, "-P", HERE / "accept_arguments.py"],
@@ -43,7 +45,7 @@ def check(python, model, folder, layouts, tuners):
     results = [json.loads(line.split(" ", 1)[1]) for line in done.stdout.splitlines() if line.startswith("accepted")]
     commands = [command for each in processes.values() for command in each]
     expected = [{"unknown": [], "episodes": 48 if command["name"] == "trainer" else None} for command in commands]
-    assert results == expected, done.stderr[-4000:]
+    assert results == expected, "\n".join(line for line in done.stdout.splitlines() if "accepted" not in line)
 
 
 PLAIN = [

@@ -44,9 +44,8 @@ def test_a_run_that_is_stopped_moved_killed_and_resumed_equals_one_that_was_not(
     env = {"TEST_MARK": str(tmp_path), "OMP_NUM_THREADS": "1"}
     config, gate = gated_project(tmp_path, tiny_model, steps=6), tmp_path / "gate"
     lwb("run", config, "--output", tmp_path / "whole", env=env)
-    assert [(batch.phase, batch.step) for batch in open_run(str(tmp_path / "whole")).batches() if batch.phase != "train"] == [
-        ("before", 0), ("validation", 3), ("validation", 6), ("after", 6)
-    ]  # fmt: skip
+    evaluations = [(b.phase, b.step) for b in open_run(str(tmp_path / "whole")).batches() if b.phase != "train"]
+    assert evaluations == [("before", 0), ("validation", 3), ("validation", 6), ("after", 6)]
 
     run = tmp_path / "first"
     lwb("run", config, "--output", run, "--detach", env=env)

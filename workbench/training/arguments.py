@@ -159,6 +159,8 @@ def _megatron_backend(training: Training, plan: Plan, resume: Path | None) -> Ar
         "recompute_method": "uniform",
         "recompute_num_layers": 1,
         "attention_backend": "auto",
+        # Megatron refuses a seed of 0.
+        "seed": training.seed + 1,
         "eval_iters": 0,
         "merge_lora": False,
         "finetune": resume is None,

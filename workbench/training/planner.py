@@ -6,63 +6,17 @@ from dataclasses import replace
 from itertools import product
 from typing import Literal
 
-from workbench.config.schema import Config, Hardware, Preset, Training
+from workbench.config.schema import Config, Training
 from workbench.errors import InputError
-from workbench.training.cards import GIB, Card, visible_names
+from workbench.training.cards import GIB, Card
 from workbench.training.layouts import ImpossibleError, check_batch, check_keys_apply, check_layout, divisors
 from workbench.training.memory import PROCESS_OVERHEAD, estimate, vllm_minimum
 from workbench.training.plan import Plan
+from workbench.training.presets import FEWEST_GPUS, automatic_preset, choose_cards, supposed_cards
 from workbench.training.shape import Shape
 
-_FEWEST_GPUS = {"one-gpu": 1, "two-gpu-shared": 2, "multi-gpu": 2, "rollout-server": 2, "megatron": 1}
 _MOST_MICRO_BATCH = 8
 _CPU_MICRO_BATCH = 4
-
-
-def _choose_cards(hardware: Hardware, preset: Preset, visible: list[Card]) -> list[Card]:
-    wanted = hardware.gpus
-    if isinstance(wanted, list):
-        if max(wanted) >= len(visible):
-            raise InputError(
-                f"hardware.gpus: there is no GPU {max(wanted)}. Those visible are 0 to {len(visible) - 1}."
-            )
-        return [visible[index] for index in wanted]
-    count = wanted or (_FEWEST_GPUS[preset] if preset in ("one-gpu", "two-gpu-shared") else len(visible))
-    if wanted and count > len(visible):
-        raise InputError(f"hardware.gpus: {count} are asked for, but {len(visible)} are visible. Ask for no more.")
-    emptiest = sorted(visible, key=lambda card: -((card.free or 0) // GIB))[:count]
-    return [card for card in visible if card in emptiest]
-
-
-def _supposed_cards(hardware: Hardware) -> list[Card]:
-    """What a dry run on a machine without GPUs plans for."""
-    parallel = (hardware.tensor_parallel or 1) * hardware.pipeline_parallel * hardware.context_parallel
-    fewest = max(
-        _FEWEST_GPUS[hardware.preset],
-        math.lcm(parallel, hardware.expert_parallel * hardware.pipeline_parallel),
-        (hardware.rollout_gpus or 0) + 1,
-        hardware.sampler_parallel or 1,
-    )
-    count = max(hardware.gpus) + 1 if isinstance(hardware.gpus, list) else hardware.gpus or fewest
-    size = 12 * GIB if hardware.preset == "two-gpu-shared" else None
-    return [Card(name, "supposed", size, size) for name in visible_names() or map(str, range(count))]
-
-
-def _automatic(hardware: Hardware, cards: list[Card]) -> tuple[Preset, str]:
-    """What `auto` picks, and why."""
-    if not cards:
-        return "cpu", "no GPU is visible"
-    if len(cards) == 1:
-        return "one-gpu", f"there is one GPU, {cards[0].name}"
-    if max(hardware.tensor_parallel or 1, hardware.pipeline_parallel, hardware.context_parallel) > 1:
-        return "megatron", "the config asks for model parallelism"
-    if hardware.expert_parallel > 1:
-        return "megatron", "the config asks for expert parallelism"
-    if hardware.rollout_gpus:
-        return "rollout-server", "the config sets GPUs aside for sampling"
-    if len(cards) == 2 and all((card.total or 0) <= 16 * GIB for card in cards):
-        return "two-gpu-shared", "there are two small GPUs, so both sample and both train"
-    return "multi-gpu", f"there are {len(cards)} GPUs, and sharing them keeps all busy in both phases"
 
 
 def _layouts(base: Plan, config: Config, cards: list[Card]) -> Iterator[Plan]:
@@ -137,7 +91,7 @@ def _sized(plan: Plan, config: Config, shape: Shape | None) -> tuple[Plan, str |
 
 
 def _on_gpus(base: Plan, config: Config, shape: Shape | None, cards: list[Card]) -> tuple[Plan, str | None]:
-    fewest = _FEWEST_GPUS[base.preset]
+    fewest = FEWEST_GPUS[base.preset]
     exact = base.preset in ("one-gpu", "two-gpu-shared")
     if len(cards) < fewest or (exact and len(cards) > fewest):
         other = "one-gpu" if len(cards) == 1 else "multi-gpu"
@@ -205,7 +159,7 @@ def make_sampling_plan(config: Config, shape: Shape | None, visible: list[Card])
     hardware, context = config.hardware, _context(config.training, shape)
     if hardware.preset == "cpu" or not visible:
         return Plan("cpu", context, "colocated" if hardware.sampler == "vllm" else "transformers", vllm_share=0.2)
-    cards = _choose_cards(hardware, hardware.preset, visible)
+    cards = choose_cards(hardware, hardware.preset, visible)
     if hardware.sampler == "transformers":
         return Plan("one-gpu", context, "transformers", training_cards=cards)
     splits = [count for count in range(1, len(cards) + 1) if count == 1 or (shape and shape.heads % count == 0)]
@@ -226,7 +180,7 @@ def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_r
     context = _context(training, shape)
     preset, reasons = hardware.preset, []
     if preset == "auto":
-        preset, why = _automatic(hardware, _choose_cards(hardware, preset, visible) if visible else [])
+        preset, why = automatic_preset(hardware, choose_cards(hardware, preset, visible) if visible else [])
         if preset == "cpu" and hardware.gpus:
             raise InputError("hardware.gpus: no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
         reasons.append(f"Preset {preset}, because {why}.")
@@ -246,7 +200,7 @@ def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_r
         )
     if hardware.sampler == "transformers" and preset in ("rollout-server", "megatron"):
         raise InputError(f"hardware.sampler: {preset} samples only with vLLM. Remove the key, or use multi-gpu.")
-    cards = _choose_cards(hardware, preset, visible or _supposed_cards(hardware))
+    cards = choose_cards(hardware, preset, visible or supposed_cards(hardware))
     base = Plan(preset, context, "server" if preset == "rollout-server" else "colocated")
     if hardware.sampler == "transformers":
         base = replace(base, sampler="transformers")

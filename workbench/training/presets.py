@@ -1,0 +1,55 @@
+"""Which preset a run uses, and on which cards."""
+
+import math
+
+from workbench.config.schema import Hardware, Preset
+from workbench.errors import InputError
+from workbench.training.cards import GIB, Card, visible_names
+
+FEWEST_GPUS = {"one-gpu": 1, "two-gpu-shared": 2, "multi-gpu": 2, "rollout-server": 2, "megatron": 1}
+
+
+def choose_cards(hardware: Hardware, preset: Preset, visible: list[Card]) -> list[Card]:
+    wanted = hardware.gpus
+    if isinstance(wanted, list):
+        if max(wanted) >= len(visible):
+            raise InputError(
+                f"hardware.gpus: there is no GPU {max(wanted)}. Those visible are 0 to {len(visible) - 1}."
+            )
+        return [visible[index] for index in wanted]
+    count = wanted or (FEWEST_GPUS[preset] if preset in ("one-gpu", "two-gpu-shared") else len(visible))
+    if wanted and count > len(visible):
+        raise InputError(f"hardware.gpus: {count} are asked for, but {len(visible)} are visible. Ask for no more.")
+    emptiest = sorted(visible, key=lambda card: -((card.free or 0) // GIB))[:count]
+    return [card for card in visible if card in emptiest]
+
+
+def supposed_cards(hardware: Hardware) -> list[Card]:
+    """What a dry run on a machine without GPUs plans for."""
+    parallel = (hardware.tensor_parallel or 1) * hardware.pipeline_parallel * hardware.context_parallel
+    fewest = max(
+        FEWEST_GPUS[hardware.preset],
+        math.lcm(parallel, hardware.expert_parallel * hardware.pipeline_parallel),
+        (hardware.rollout_gpus or 0) + 1,
+        hardware.sampler_parallel or 1,
+    )
+    count = max(hardware.gpus) + 1 if isinstance(hardware.gpus, list) else hardware.gpus or fewest
+    size = 12 * GIB if hardware.preset == "two-gpu-shared" else None
+    return [Card(name, "supposed", size, size) for name in visible_names() or map(str, range(count))]
+
+
+def automatic_preset(hardware: Hardware, cards: list[Card]) -> tuple[Preset, str]:
+    """What `auto` picks, and why."""
+    if not cards:
+        return "cpu", "no GPU is visible"
+    if len(cards) == 1:
+        return "one-gpu", f"there is one GPU, {cards[0].name}"
+    if max(hardware.tensor_parallel or 1, hardware.pipeline_parallel, hardware.context_parallel) > 1:
+        return "megatron", "the config asks for model parallelism"
+    if hardware.expert_parallel > 1:
+        return "megatron", "the config asks for expert parallelism"
+    if hardware.rollout_gpus:
+        return "rollout-server", "the config sets GPUs aside for sampling"
+    if len(cards) == 2 and all((card.total or 0) <= 16 * GIB for card in cards):
+        return "two-gpu-shared", "there are two small GPUs, so both sample and both train"
+    return "multi-gpu", f"there are {len(cards)} GPUs, and sharing them keeps all busy in both phases"
