@@ -76,7 +76,8 @@ def cold(path, *command):
 def test_the_first_episode_comes_before_toolongs_first_line_and_indexing_stays_small(rollouts):
     toolong = os.environ.get("TOOLONG") or shutil.which("tl") or pytest.skip("toolong is not installed")
     workbench = (sys.executable, "-m", "workbench", "open")
-    key = next(iter(json.loads(rollouts.open().readline())))
+    with rollouts.open() as file:
+        key = next(iter(json.loads(file.readline())))
     ours, peer = [], []
     for _ in range(5):
         with cold(rollouts, toolong) as app:
@@ -88,15 +89,16 @@ def test_the_first_episode_comes_before_toolongs_first_line_and_indexing_stays_s
         app.until("Reply 0.")
         keys = [app.press("n").until(f"Reply {n}.") for n in range(1, 61)]
         app.press("").until("indexing")
-        # A filter is answered once all is indexed.
-        app.press("/reward=0.9\r").until("20,000 matches", timeout=300)
+        # The run's name takes the place of the progress.
+        app.press("").until(rollouts.name, timeout=300)
         indexed = time.perf_counter() - started
+        app.press("/reward=0.9\r").until("20,000 matches")
         memory = psutil.Process(app.process.pid).memory_info().rss
     slow_key = quantiles(keys, n=20)[-1]
     print(
         f"\n{rollouts.stem}, {rollouts.stat().st_size / 1e9:.2f} GB: first episode {median(ours):.2f} s, "
         f"{median(ours) / median(peer):.2f} × toolong's {median(peer):.2f} s; key p95 while indexing "
-        f"{slow_key * 1000:.0f} ms; indexed and filtered after {indexed:.0f} s, {memory / 1e6:.0f} MB"
+        f"{slow_key * 1000:.0f} ms; indexed after {indexed:.0f} s, {memory / 1e6:.0f} MB"
     )
     assert median(ours) <= median(peer)
     assert memory < 250e6

@@ -1,5 +1,6 @@
 """Finds runs: one by its location, those in a folder, and those that this user has started."""
 
+import os
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -35,7 +36,7 @@ def own_folder(location: str) -> Path:
 
 def open_run(location: str, reading: Reading = "whole") -> Run:
     """A run of ours, or another trainer's folder or file, or the only such output under a folder."""
-    path = Path(location).expanduser()
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib raises for an unknown user)
     if not path.exists():
         raise InputError(f"{location}: no such folder or file. Give a run's folder, or another trainer's output.")
     if is_run(path):

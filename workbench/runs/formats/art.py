@@ -155,7 +155,7 @@ class Art(Reader):
             else "done"
             if turns and turns[-1].finish
             else None,
-            tools=list(found["tools"] or (calls and calls[-1]["request"].get("tools")) or ()),
+            tools=found["tools"] or (calls and calls[-1]["request"].get("tools")),
             fields=metadata | {name: value for name, value in others.items() if value},
             policy_version=whole(found.get("initial_policy_version")),
             output="\n".join(logs),

@@ -68,7 +68,8 @@ class ForeignRun:
                 raise self._failure
 
     def _start(self) -> None:
-        if self._caught_up and time.monotonic() < self._caught_up + _REST_SECONDS:
+        # Looking at thousands of files twice a second would keep a core busy.
+        if self._caught_up and time.monotonic() < self._caught_up + _REST_SECONDS + self._scan.file_count / 1000:
             return
         work = self._guarded(self._scan.catch_up(self._reading == "curves"))
         # The first answer already has an episode to show, and a small run is read whole.

@@ -126,7 +126,7 @@ class Harbor(Reader):
             end=end,
             error=f"{failure['exception_type']}: {failure['exception_message']}" if failure else missing,
             started=times[0],
-            tools=list(agent.get("tool_definitions") or ()),
+            tools=agent.get("tool_definitions"),
             fields={name: value for name, value in (facts | {"trial_seconds": span(*times)}).items() if value},
         )
 

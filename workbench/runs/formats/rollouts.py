@@ -1,7 +1,6 @@
 """Turns the pieces that trainers record into our records."""
 
 import hashlib
-import math
 import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -14,7 +13,7 @@ _TASK_WORDS = 28
 
 
 def number(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    return float(value) if isinstance(value, int | float) and abs(value) <= sys.float_info.max else None
 
 
 def whole(value: Any) -> int | None:
@@ -105,6 +104,7 @@ def rollout(
     task: Any = None,
     reference: Any = None,
     response: str | None = None,
+    tools: Iterable[Any] | None = None,
     **rest: Any,
 ) -> Episode:
     score = number(reward)
@@ -123,5 +123,6 @@ def rollout(
         response=response,
         messages=messages,
         turns=turns,
+        tools=[dict(tool) for tool in tools or ()],
         **rest,
     )

@@ -42,6 +42,10 @@ class Scan:
     def skipped(self) -> int:
         return sum(place.damaged + place.torn for place in list(self._places.values()))
 
+    @property
+    def file_count(self) -> int:
+        return len(self._places)
+
     def catch_up(self, brief: bool = False) -> Iterator[None]:
         """Yields after each small piece of work. When `brief`, episodes are read only if no rewards are logged."""
         reader, old = self.reader, self.reader.folder

@@ -101,12 +101,12 @@ class Folder:
     def document(self, name: str) -> dict[str, Any]:
         """A JSON object; empty, when the file is missing or damaged."""
         with suppress(*MALFORMED):
-            return dict(from_json(self.files.read(name)))
+            return dict(from_json(self.files.read(name))) if self.files.size(name) else {}
         return {}
 
     def first(self, name: str) -> dict[str, Any]:
         """The first whole object among a file's first lines."""
-        for line, _ in islice(Source(name).pieces(self.files, 0, _LARGEST_PEEK), 5):
+        for line, _ in islice(Source(name).pieces(self.files, 0, min(self.files.size(name), _LARGEST_PEEK)), 5):
             with suppress(*MALFORMED):
                 if isinstance(record := from_json(line), dict):
                     return record

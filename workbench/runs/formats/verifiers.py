@@ -68,7 +68,7 @@ class Verifiers(Reader):
             advantage=number(row.get("advantage")),
             end=_end(row),
             error=error and str(error.get("error_chain_repr", error) if isinstance(error, dict) else error),
-            tools=list(row.get("tool_defs") or row.get("oai_tools") or ()),
+            tools=row.get("tool_defs") or row.get("oai_tools"),
             fields={name: row[name] for name in ("task", "info", "stop_condition", "token_usage") if row.get(name)},
         )
 

@@ -92,7 +92,7 @@ class VerifiersTraces(Reader):
             advantage=number(credit.pop()) if len(credit) == 1 else None,
             end="timeout" if trace.get("is_timeout") or record.get("is_timeout") else end,
             error="\n".join(errors) or None,
-            tools=list(trace.get("tools") or ()),
+            tools=trace.get("tools"),
             fields=data | {name: trace[name] for name in ("metrics", "info", "stop_condition") if trace.get(name)},
         )
 
