@@ -12,7 +12,7 @@ import torch
 from megatron.core import mpu
 from megatron.core.enums import ModelType
 from megatron.core.transformer import TransformerConfig
-from swift.megatron.trainers import base
+from swift.megatron.trainers import base, rlhf_mixin
 from swift.megatron.trainers.base import BaseMegatronTrainer
 from transformers import AutoModelForCausalLM
 
@@ -71,4 +71,5 @@ BaseMegatronTrainer.get_optimizer_and_scheduler = lambda trainer: (
     SimpleNamespace(step=lambda increment: None),
 )
 base.warmup_jit_function = base.finalize_model_grads = lambda *_, **__: None
+rlhf_mixin.get_mcore_model = lambda *_: []
 base.should_disable_forward_pre_hook = lambda args: False

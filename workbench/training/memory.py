@@ -20,7 +20,8 @@ def _resident(plan: Plan, shape: Shape, training: Training) -> float:
     weights = 2 * held / (plan.copies if plan.deepspeed == "zero3" else 1)
     lora = training.tuner == "lora"
     trained = shape.adapter_width * training.lora_rank * held / shape.parameters if lora else held
-    reference = weights if not lora and Algorithm.of(training).beta else 0
+    # Megatron-SWIFT loads a reference model whether or not the algorithm uses one.
+    reference = weights if not lora and (Algorithm.of(training).beta or plan.preset == "megatron") else 0
     if plan.preset == "megatron":
         state = trained * (4 + 12 / plan.copies)
     elif plan.deepspeed:

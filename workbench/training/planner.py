@@ -146,7 +146,7 @@ def _nearest(base: Plan, config: Config, shape: Shape | None, cards: list[Card])
     return "Use a smaller model or larger GPUs"
 
 
-def _context(training: Training, shape: Shape | None) -> int:
+def context_length(training: Training, shape: Shape | None) -> int:
     limit = shape.context if shape and "rope_scaling" not in training.swift_args else None
     if limit and training.context and training.context > limit:
         raise InputError(f"training.context: the model's own limit is {limit}. Use that or less.")
@@ -156,7 +156,7 @@ def _context(training: Training, shape: Shape | None) -> int:
 
 def make_sampling_plan(config: Config, shape: Shape | None, visible: list[Card]) -> Plan:
     """One sampler that does not train, on the fewest GPUs that hold it."""
-    hardware, context = config.hardware, _context(config.training, shape)
+    hardware, context = config.hardware, context_length(config.training, shape)
     if hardware.preset == "cpu" or not visible:
         return Plan("cpu", context, "colocated" if hardware.sampler == "vllm" else "transformers", vllm_share=0.2)
     cards = choose_cards(hardware, hardware.preset, visible)
@@ -177,7 +177,7 @@ def make_sampling_plan(config: Config, shape: Shape | None, visible: list[Card])
 
 def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_run: bool = False) -> Plan:
     hardware, training = config.hardware, config.training
-    context = _context(training, shape)
+    context = context_length(training, shape)
     preset, reasons = hardware.preset, []
     if preset == "auto":
         preset, why = automatic_preset(hardware, choose_cards(hardware, preset, visible) if visible else [])
