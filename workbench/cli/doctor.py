@@ -15,12 +15,14 @@ from rich.table import Table
 from rich.text import Text
 
 from widgets.text import one_line, printable
+from workbench.cli.eval import _endpoint
 from workbench.cli.following import plain_option
 from workbench.cli.run import settings_option
 from workbench.config.loading import load_project
 from workbench.config.project import Project
 from workbench.errors import InputError, WorkbenchError
 from workbench.health.baseline import TASKS, take_baseline
+from workbench.health.checks import CHECKS
 from workbench.health.doctor import run_checks
 from workbench.health.result import Finding, Result, ok, warn, worst
 from workbench.runs.records import Status
@@ -114,6 +116,13 @@ def _smoke(project: Project, display: _Display) -> None:
 @click.option("--endpoint", metavar="URL", help="Take the baseline from this OpenAI-compatible server.")
 @click.option("--limit", type=click.IntRange(min=1), default=TASKS, metavar="N", help="Tasks in the baseline.")
 @click.option("--smoke", is_flag=True, help="Also train two steps, save, resume, and write a report.")
+@click.option(
+    "--only",
+    multiple=True,
+    type=click.Choice([check.name for check in CHECKS], case_sensitive=False),
+    metavar="NAME",
+    help="Make just this check. It may be repeated.",
+)
 @settings_option
 @plain_option
 @click.option("--json", "as_json", is_flag=True, help="Print the checks as JSON.")
@@ -123,13 +132,12 @@ def command(
     endpoint: str | None,
     limit: int,
     smoke: bool,
+    only: list[str],
     settings: list[str],
     plain: bool,
     as_json: bool,
 ) -> None:
     """Check that CONFIG will start and can learn. Exits with 1 if a check fails."""
-    from workbench.cli.eval import _endpoint
-
     display, url = _Display(as_json=as_json, plain=plain), endpoint and _endpoint(endpoint)
     try:
         project = load_project(config, settings)
@@ -139,7 +147,7 @@ def command(
             display.finish()
         raise
     with display.working():
-        run_checks(project, display.add, on_start=display.checking)
+        run_checks(project, display.add, on_start=display.checking, only=only or None)
         if baseline or url:
             _baseline(project, url, limit, display)
         if smoke:

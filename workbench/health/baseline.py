@@ -148,7 +148,9 @@ _RULES = {
 
 
 def assess(episodes: list[Episode]) -> list[Result]:
-    return [finding.named(f"baseline-{name}") for name, rule in _RULES.items() if (finding := rule(episodes))]
+    """Where no episode worked, that is all there is to say."""
+    results = [finding.named(f"baseline-{name}") for name, rule in _RULES.items() if (finding := rule(episodes))]
+    return results[:1] if results[0].status == "fail" else results
 
 
 def take_baseline(

@@ -13,7 +13,7 @@ from workbench.training.cards import GIB, Card, detect_cards
 
 _CGROUP = Path("/sys/fs/cgroup")
 _ENGINE = "VLLM::"
-_ENGINE_PARENTS = ("python", "vllm", "swift", "ray", "pt_", "torchrun")
+_ADOPTERS = ("systemd", "init", "tini", "docker-init", "dumb-init", "sh", "bash")
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,11 @@ def survey_machine(folder: Path) -> Machine:
     return Machine(*_gpus(), *_ram(), shutil.disk_usage(existing(folder)).free)
 
 
+def _only_adopted(parent: psutil.Process) -> bool:
+    """A container's first process may be anything, even `vllm serve` itself."""
+    return parent.name() in _ADOPTERS or (parent.pid == 1 and not parent.name().startswith(("python", "vllm")))
+
+
 def orphaned_engines() -> list[Holder]:
     """vLLM's processes whose launcher is gone. They keep their GPU memory, and a search for "python" misses them."""
     orphans = []
@@ -124,6 +129,6 @@ def orphaned_engines() -> list[Holder]:
         if (process.info["name"] or "").startswith(_ENGINE) and process.info["status"] != psutil.STATUS_ZOMBIE:
             with contextlib.suppress(psutil.Error):
                 launcher = next((each for each in process.parents() if not each.name().startswith(_ENGINE)), None)
-                if launcher is None or not launcher.name().startswith(_ENGINE_PARENTS):
+                if launcher is None or _only_adopted(launcher):
                     orphans.append(Holder(process.pid, process.info["name"], None))
     return orphans

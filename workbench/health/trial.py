@@ -24,6 +24,7 @@ OnStatus = Callable[[Status], None]
 STAND_IN_REPLY = "I do not know."
 _STAND_IN_TURNS = 3
 _STAND_IN_SECONDS = 120
+_REHEARSAL_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -104,5 +105,16 @@ def rehearse(project: Project, on_status: OnStatus | None = None) -> Trial:
     """A trial episode that needs no model: every reply is STAND_IN_REPLY. The agent and the reward are real."""
     agent = project.config.agent
     limits = {"max_turns": min(agent.max_turns, _STAND_IN_TURNS), "timeout": min(agent.timeout, _STAND_IN_SECONDS)}
+    deadline = time.monotonic() + _REHEARSAL_SECONDS
+
+    def watch(status: Status) -> None:
+        if time.monotonic() > deadline:
+            raise WorkbenchError(
+                f"One episode was not over after {_REHEARSAL_SECONDS} s ({status.activity or status.state}). "
+                "Check that the agent's imports return, and that whatever it runs on is there."
+            )
+        if on_status:
+            on_status(status)
+
     with _stand_in() as url:
-        return trial_episode(changed(project, agent=limits), url, on_status)
+        return trial_episode(changed(project, agent=limits), url, watch)

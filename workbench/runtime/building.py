@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections import deque
@@ -63,7 +64,13 @@ def _run(argv: list[str], failure: str, on_line: Callable[[str], None]) -> None:
     env = {name: value for name, value in os.environ.items() if name not in elsewhere} | {"PYTHONUNBUFFERED": "1"}
     last: deque[str] = deque(maxlen=_KEPT_LINES)
     with subprocess.Popen(
-        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, errors="replace"
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=env,
+        errors="replace",
+        process_group=0,
     ) as process:
         assert process.stdout
         try:
@@ -71,7 +78,9 @@ def _run(argv: list[str], failure: str, on_line: Callable[[str], None]) -> None:
                 last.append(line[:300])
                 on_line(line)
         except BaseException:
-            process.kill()
+            # Its children too, or they would go on writing into the folder that is about to be removed.
+            os.killpg(process.pid, signal.SIGKILL)
+            process.stdout.read()
             raise
     if process.returncode:
         raise WorkbenchError("\n".join([f"{failure} Nothing was kept. It said:", *(f"    {line}" for line in last)]))

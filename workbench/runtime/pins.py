@@ -15,9 +15,9 @@ WANTED: dict[Flavour, tuple[str, ...]] = {
     "megatron": (*_GPU, "megatron-core", "mcore-bridge"),
 }
 PYTHONS: dict[Flavour, tuple[str, ...]] = {
-    "cpu": ("3.11", "3.12"),
+    "cpu": ("3.11", "3.12", "3.13"),
     "gpu": ("3.12", "3.11"),
-    "megatron": ("3.12", "3.11"),
+    "megatron": ("3.12",),
 }
 
 
@@ -31,5 +31,6 @@ def pins_file(flavour: Flavour) -> Path:
 
 
 def pins(flavour: Flavour) -> dict[str, str]:
-    lines = [line for line in pins_file(flavour).read_text().splitlines() if not line.startswith("#")]
+    """Those that hold for every version of Python."""
+    lines = [line for line in pins_file(flavour).read_text().splitlines() if ";" not in line]
     return {name: version for name, _, version in (line.partition("==") for line in lines)}

@@ -12,6 +12,10 @@ from workbench.runtime.pins import flavour_for, pins
 from workbench.training.plan import Plan
 
 _SHOWN = ("ms-swift", "torch", "transformers", "trl", "peft", "vllm", "deepspeed", "megatron-core", "mcore-bridge")
+_BUILD_THE_ENGINE = (
+    "Megatron needs Transformer Engine, which is compiled on the machine. "
+    "In that interpreter: pip install --no-build-isolation 'transformer_engine[pytorch]'"
+)
 
 
 def _mend(subject: Subject) -> str:
@@ -82,7 +86,8 @@ def _answers(subject: Subject) -> dict[str, Answer]:
         questions["cuda"] = {}
     answers = examine(project.training_python, questions, trainer.env)
     if error := answers["imports"].error:
-        raise WorkbenchError(f"The training stack does not import: {error.rstrip('.')}.\n{_mend(subject)}")
+        fix = _BUILD_THE_ENGINE if "transformer_engine" in error else _mend(subject)
+        raise WorkbenchError(f"The training stack does not import: {error.rstrip('.')}.\n{fix}")
     return answers
 
 
