@@ -15,7 +15,7 @@ def add_step(writer, step, rewards=(0.0, 1.0), complete=True):
     batch = writer.batch("train", step)
     common = {"phase": "train", "step": step, "group": "g", "task_id": "t", "status": "scored"}
     batch.add_group([Episode(id=f"{step}-{n}", reward=r, response="\ud800", **common) for n, r in enumerate(rewards)])
-    return batch.close({"loss": float("nan")}) if complete else batch.batch
+    return batch.close({"loss": float("nan"), "\ud800": 1.0}) if complete else batch.batch
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ def test_two_ranks_stay_in_step_with_unequal_and_failed_episodes(tiny_model, tmp
     # The slow episodes end only after another has had three turns, which sampling in common rounds would prevent.
     tasks = tasks_for("tool", "slow", signal=str(tmp_path / "signal")) + tasks_for("rewrite", "broken", "cut")
     tasks += tasks_for("plain", flat=True, marker=str(tmp_path / "marker"))
-    training = {"steps": 2, "micro_batch": 1, "samples_per_task": 3, "algorithm": "rloo"}
+    training = {"steps": 2, "micro_batch": 3, "samples_per_task": 3, "algorithm": "rloo"}
     run = train(tmp_path, tiny_model, tasks, hardware={"preset": "cpu", "processes": 2}, training=training)
 
     assert len(list(run.glob("spy-loss-*"))) == len(list(run.glob("spy-generate-*"))) == 2
@@ -97,5 +97,6 @@ def test_two_ranks_stay_in_step_with_unequal_and_failed_episodes(tiny_model, tmp
     assert first["grad_norm"] == pytest.approx(textbook_gradient_norm(tiny_model, run, "episodes"), rel=1e-3)
     assert {episode.end for episode in episodes_of(run) if episode.task_id == "slow"} <= {"done", "truncated"}
     assert max(row["batch"] for row in spied(run, "generate")) > 1
-    assert math.isfinite(second["grad_norm"])
+    assert 3 < first["entropy"] < math.log(123)
+    assert second["grad_norm"] > 0
     assert second["mismatch"] < 1e-4

@@ -22,7 +22,7 @@ def test_ranks_get_equally_many_micro_batches_and_each_episode_weighs_the_same(e
     dealt = pack(trainees, loss="grpo", updates=updates, ranks=ranks, micro_batch=size)
     rows = 0
     for parts in zip(*dealt, strict=True):
-        assert len({len(part.micro_batches) for part in parts}) == 1
+        assert len({tuple(len(batch.rows) for batch in part.micro_batches) for part in parts}) == 1
         assert all(1 <= len(batch.rows) <= size for part in parts for batch in part.micro_batches)
         weights = {}
         for batch in (batch for part in parts for batch in part.micro_batches if batch.share):

@@ -18,7 +18,7 @@ def encode_line(record: Any) -> bytes:
         return msgspec.json.encode(record) + b"\n"
     except UnicodeEncodeError:
         # A lone surrogate, which an agent can send, has no UTF-8 form.
-        text = json.dumps(record, default=msgspec.structs.asdict, ensure_ascii=False)
+        text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False)
         return msgspec.json.encode(json.loads(text.encode(errors="replace"))) + b"\n"
 
 

@@ -19,7 +19,6 @@ _TRAINER_METRICS = {
     "grad_norm": "grad_norm",
     "learning_rate": "learning_rate",
     "kl": "kl",
-    "entropy/mean": "entropy",
     "clip_ratio/region_mean": "clipped",
     "cispo_clip_ratio": "clipped",
 }
@@ -127,9 +126,9 @@ class Step:
         self._link.put(self._number, "advantages", {episode.id: episode.advantage for episode in episodes})
         self.record()
         reports = await self._from_each_copy("updated")
-        if trainees:
-            gaps = [report["gap"] for report in reports]
-            self._metrics["mismatch"] = None if None in gaps else sum(gaps) / sum(each["tokens"] for each in reports)
+        for name in ("mismatch", "entropy") if trainees else ():
+            sums = [report[name] for report in reports]
+            self._metrics[name] = None if None in sums else sum(sums) / sum(report["tokens"] for report in reports)
         if peaks := [report["peak"] for report in reports if report["peak"]]:
             self._metrics["gpu_peak_gib"] = max(peaks) / (1 << 30)
         self._metrics["trained_tokens"] = sum(trainee.tokens for trainee in trainees if not trainee.adds_nothing)
@@ -143,6 +142,6 @@ class Step:
 
     async def close(self) -> None:
         logged = await self._link.get(self._number, "metrics")
-        # Without any real sequence the trainer ran on a stand-in, whose entropy and KL say nothing.
+        # Without any real sequence the trainer ran on a stand-in, whose KL and clipping say nothing.
         names = _TRAINER_METRICS if "mismatch" in self._metrics else ("loss", "grad_norm", "learning_rate")
         self._writer.close({_TRAINER_METRICS[name]: logged[name] for name in names if name in logged} | self._metrics)

@@ -192,7 +192,6 @@ def trainer_arguments(
         "weight_decay": 0.0,
         "save_steps": training.save_every * training.updates_per_step,
         "logging_steps": training.updates_per_step,
-        "log_entropy": True,
         "ddp_timeout": _COLLECTIVE_TIMEOUT_SECONDS,
         **_sampling(plan, ports),
     }

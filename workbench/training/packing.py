@@ -12,6 +12,8 @@ from msgspec import Struct
 
 from workbench.runs.records import Span, TokenSequence
 
+_TOKEN_MEAN_LOSSES = ("dapo", "cispo")
+
 
 class Row(Struct):
     episode: str
@@ -63,8 +65,21 @@ def _micro_batches(trainees: Sequence[Trainee], loss: str, size: int) -> list[Mi
         rows = [row for _, row in entries]
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
-            batches.append(MicroBatch(part, 1.0 if loss in ("dapo", "cispo") else weight * len(part) / len(trainees)))
+            batches.append(MicroBatch(part, 1.0 if loss in _TOKEN_MEAN_LOSSES else weight * len(part) / len(trainees)))
     return batches
+
+
+def _in_rounds(batches: list[MicroBatch], loss: str, size: int, ranks: int) -> list[MicroBatch]:
+    """ms-swift gathers a value for each row, so the micro-batches that run side by side need equally many rows."""
+    if ranks == 1:
+        return batches
+    batches = sorted(batches, key=lambda batch: (-len(batch.rows), -len(batch.rows[0].ids)))
+    whole = sum(len(batch.rows) == size for batch in batches) // ranks * ranks
+    return batches[:whole] + [
+        MicroBatch([row], batch.share / (1 if loss in _TOKEN_MEAN_LOSSES else len(batch.rows)))
+        for batch in batches[whole:]
+        for row in batch.rows
+    ]
 
 
 def _filler(trainees: Sequence[Trainee]) -> MicroBatch:
@@ -80,8 +95,7 @@ def pack(trainees: Sequence[Trainee], *, loss: str, updates: int, ranks: int, mi
     dealt: list[list[Update]] = [[] for _ in range(ranks)]
     for number in range(updates):
         part = trainees[number::updates]
-        batches = _micro_batches(part, loss, micro_batch)
-        batches.sort(key=lambda batch: -len(batch.rows) * len(batch.rows[0].ids))
+        batches = _in_rounds(_micro_batches(part, loss, micro_batch), loss, micro_batch, ranks)
         batches += [_filler(trainees)] * (-len(batches) % ranks if batches else ranks)
         tokens = max(1, sum(trainee.tokens for trainee in part))
         for rank in range(ranks):

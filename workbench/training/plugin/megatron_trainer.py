@@ -46,6 +46,7 @@ class WorkbenchMegatronTrainer(SupervisedRollout, MegatronGRPOTrainer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.callbacks.append(_Reporter(self))
+        self.compute_entropy = True
         self._updates: list[list[MicroBatch]] = []
 
     def _prepare_rewards(self) -> None:
@@ -95,7 +96,7 @@ class WorkbenchMegatronTrainer(SupervisedRollout, MegatronGRPOTrainer):
         return output, partial(self._weighted_loss, batch, loss_function)
 
     def _weighted_loss(self, batch: MicroBatch, loss_function: Any, logprobs: torch.Tensor) -> Any:
-        self.note_mismatch(logprobs, batch.grpo_batch)
+        self.observe(logprobs, loss_function.keywords["data"]["per_token_entropy"], batch.grpo_batch)
         loss, metrics = loss_function(logprobs)
         averaged_over = self.args.num_microbatches * mpu.get_data_parallel_world_size()
         return loss * batch.loss_factor(self.loss_type, averaged_over), metrics

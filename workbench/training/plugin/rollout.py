@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,7 +57,10 @@ class SupervisedRollout:
     vllm_client: Any
     beta: float
     kl_in_reward: bool
-    _mismatch = (0.0, 0)
+
+    @cached_property
+    def _sums(self) -> dict[str, float]:
+        return defaultdict(float)
 
     @cached_property
     def link(self) -> Link:
@@ -109,21 +113,21 @@ class SupervisedRollout:
             values = torch.tensor([advantages.get(row["episode"], 0.0) for row in batch.rows], device=mask.device)
             batch.grpo_batch.advantages = values.unsqueeze(1).expand_as(mask).clone()
 
-    def note_mismatch(self, logprobs: torch.Tensor, grpo_batch: Any) -> None:
-        """Adds up how far the trainer's log-probs lie from the sampler's, under the same weights."""
+    def observe(self, logprobs: torch.Tensor, entropies: torch.Tensor, grpo_batch: Any) -> None:
+        """Adds up the entropy, and how far the trainer's log-probs lie from the sampler's under the same weights."""
         if grpo_batch.old_per_token_logps is not None:
             logprobs = grpo_batch.old_per_token_logps
-        gaps = (logprobs.detach() - grpo_batch.rollout_per_token_logps)[grpo_batch.completion_mask].abs()
-        self._mismatch = (self._mismatch[0] + float(gaps.sum()), self._mismatch[1] + gaps.numel())
+        mask = grpo_batch.completion_mask
+        self._sums["mismatch"] += float((logprobs.detach() - grpo_batch.rollout_per_token_logps)[mask].abs().sum())
+        self._sums["entropy"] += float(entropies.detach()[mask].sum())
+        self._sums["tokens"] += int(mask.sum())
 
     def finish_step(self, step: int, rank: int, *, reports: bool) -> dict[str, bool]:
         """Returns whether to `save` and to `stop`, which every rank is told alike."""
         if reports:
             peak = torch.cuda.max_memory_reserved() if torch.cuda.is_available() else None
-            self.link.put(
-                step, f"updated/{rank}", {"gap": self._mismatch[0], "tokens": self._mismatch[1], "peak": peak}
-            )
-        self._mismatch = (0.0, 0)
+            self.link.put(step, f"updated/{rank}", {**self._sums, "peak": peak})
+        self._sums.clear()
         return self.link.get(step, "decision")
 
     def report_metrics(self, step: int, logs: dict[str, Any]) -> None:

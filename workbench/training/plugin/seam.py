@@ -136,7 +136,7 @@ _MEGATRON_TRAINER = (
         _MEGATRON,
         "MegatronGRPOTrainer.forward_step",
         "self data_iterator model",
-        ("next(data_iterator)", "self.micro_batch_size", "partial(self.loss_func"),
+        ("next(data_iterator)", "self.micro_batch_size", "data['per_token_entropy']", "partial(self.loss_func, data="),
     ),
     Expectation(
         _MEGATRON,

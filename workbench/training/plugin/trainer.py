@@ -116,10 +116,11 @@ class WorkbenchTrainer(SupervisedRollout, GRPOTrainer):
         return loss * inputs.loss_factor(self.loss_type, averaged_over)
 
     def _get_per_token_logps_and_entropies(self, model: Any, inputs: Any, grpo_batch: Any, **options: Any) -> Any:
-        result = super()._get_per_token_logps_and_entropies(model, inputs, grpo_batch, **options)
-        if torch.is_grad_enabled():
-            self.note_mismatch(result[0], grpo_batch)
-        return result
+        for_loss = options["compute_entropy"] = torch.is_grad_enabled()
+        logprobs, entropies = super()._get_per_token_logps_and_entropies(model, inputs, grpo_batch, **options)
+        if for_loss:
+            self.observe(logprobs, entropies, grpo_batch)
+        return logprobs, entropies
 
 
 def install() -> None:
