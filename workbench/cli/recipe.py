@@ -69,7 +69,7 @@ def command(
     # A kill or a lost SSH link clears up as Ctrl+C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+            signal.signal(number, signal.default_int_handler)
     with _progress(plain) as progress:
         made = create(name, folder, agent=agent, hardware=hardware, source=source, progress=progress)
     config = shlex.quote(str(folder / made.config.name))

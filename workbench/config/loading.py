@@ -1,6 +1,7 @@
 """Reads a config file, and writes one with every default filled in."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from workbench.errors import InputError, suggest
 
 FILE_NAME = "workbench.yaml"
 _MOST_BYTES = 1 << 20
+_PASTED_SPACE = re.compile(r"^ *(?:[\w-]+:?)?\xa0", re.MULTILINE)
 
 
 def _parse(source: bytes | str, name: str) -> Any:
@@ -25,6 +27,10 @@ def _parse(source: bytes | str, name: str) -> Any:
     except MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "Indent with spaces." if "'\\t'" in str(error.problem) else "Check that line and the one above it."
+        text = source if isinstance(source, str) else source.decode(errors="replace")
+        if pasted := _PASTED_SPACE.search(text):
+            line = f":{text.count(chr(10), 0, pasted.end()) + 1}"
+            fix = "That line has a no-break space, as text copied from a web page does. Type a plain one."
         raise InputError(f"{name}{line}: not valid YAML: {error.problem}. {fix}") from None
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         cause = str(error).splitlines()[0]

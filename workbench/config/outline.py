@@ -25,16 +25,18 @@ def _fold(word: object) -> str:
     return str(word).strip().lower().replace("-", "_")
 
 
-def _options(annotation: Any) -> list[Any]:
+def alternatives(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Annotated:
-        return _options(get_args(annotation)[0])
+        return alternatives(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
-        return [option for member in get_args(annotation) for option in _options(member)]
+        return [option for member in get_args(annotation) for option in alternatives(member)]
     return [annotation]
 
 
 def _choices(annotation: Any) -> list[Any]:
-    return [choice for option in _options(annotation) if get_origin(option) is Literal for choice in get_args(option)]
+    return [
+        choice for option in alternatives(annotation) if get_origin(option) is Literal for choice in get_args(option)
+    ]
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Outline:
         self._values += 1
         if self._values > _MOST_VALUES or len(path) > _MOST_DEPTH:
             raise TooLargeError
-        options = _options(annotation)
+        options = alternatives(annotation)
         models = [option for option in options if isinstance(option, type) and issubclass(option, BaseModel)]
         if models and value is None and NoneType not in options:
             value = {}
@@ -70,7 +72,9 @@ class Outline:
         if choices := [choice for choice in _choices(annotation) if isinstance(choice, str)]:
             self.choices[path] = choices
             value = next((choice for choice in choices if _fold(choice) == _fold(value)), value)
-        if options == [str] and type(value) is int:
+        elif isinstance(value, str):
+            value = next((choice for choice in _choices(annotation) if str(choice) == value.strip()), value)
+        if [option for option in options if option is not NoneType] == [str] and type(value) is int:
             return str(value)
         # The YAML library's own subclasses remember the spelling, and nothing else should meet them.
         return next((kind(value) for kind in (bool, str, int, float) if isinstance(value, kind)), value)

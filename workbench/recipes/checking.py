@@ -54,4 +54,8 @@ async def shortfalls(
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
+        # A slow solution may have run out of time only because the others ran beside it.
+        again = [(task, row) for task, row in pairs if results[task.id]]
+        waiting = iter(again if len(again) <= _AT_ONCE else [])
+        await work(reward)
     return {task.id: why for task, _ in pairs if (why := results[task.id])}

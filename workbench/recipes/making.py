@@ -116,8 +116,10 @@ def _leave_out(project: Path, splits: Splits, reasons: dict[str, str], made: Mad
     """The test tasks all stay, so that a score can be set beside published ones."""
     left = [row for split, rows in splits.items() if split != "test" for row in rows if row["id"] in reasons]
     gone = {row["id"] for row in left}
-    kept = {split: [row for row in splits[split] if row["id"] not in gone] for split in SPLITS if split in splits}
-    made.tasks = {str(split): len(rows) for split, rows in kept.items()}
+    kept: Splits = {
+        split: [row for row in splits[split] if row["id"] not in gone] for split in SPLITS if split in splits
+    }
+    made.tasks = {split: len(rows) for split, rows in kept.items()}
     if left:
         _write(project, {**kept, Path(LEFT_OUT).stem: [{"why": reasons[row["id"]]} | row for row in left]})
         made.notes.append(f"Left out, as repeats of held-out tasks or as faulty: {len(left)}. They are in {LEFT_OUT}.")

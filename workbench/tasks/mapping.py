@@ -1,6 +1,5 @@
 """Turns rows into tasks: which column plays which part, and what its cells must hold."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -28,13 +27,10 @@ class RowError(ValueError):
 def _paths(cells: Cells, name: str) -> list[tuple[str, ...]]:
     """The columns that a name means. With dots, it may mean something inside one."""
     if found := [(column,) for column in cells if fold(column) == fold(name)]:
-        return [(name,)] if name in cells and len(found) > 1 and fold(name) not in _ALL_USUAL else found
+        return [*found]
     outer, dot, inner = name.partition(".")
     holders = [column for column, cell in cells.items() if dot and fold(column) == fold(outer) and type(cell) is dict]
     return [(column, *path) for column in holders for path in _paths(cells[column], inner)]
-
-
-_ALL_USUAL = {name for role in USUAL for name in usual(role)}
 
 
 def _cell(cells: Any, path: tuple[str, ...]) -> Any:
@@ -87,6 +83,8 @@ class Mapper:
         reference = candidates["reference"][:1]
         used |= {path for path in reference if fold(path[0]) in _REFERENCE_ALIASES}
         expose = frozenset(map(fold, self._reading.expose))
+        if any(fold(".".join(path)) in expose for path in reference):
+            expose |= {"reference"}
         hide = frozenset(map(fold, [*self._reading.hide, *(path[0] for path in reference)]))
         fields = {column: name for column, name in field_names(cells).items() if (column,) not in used}
         if len(self._layouts) > _MOST_LAYOUTS:
@@ -134,7 +132,7 @@ class Mapper:
             fields["tools"] = parsed_list(fields["tools"]) or fields["tools"]
         own = self._own_messages(cells, layout, value["prompt"])
         messages = self._templated(cells, own)
-        topic = json.dumps([m["content"] for m in own if m["role"] != "system"] or self._named_cells(cells))
+        topic = "\n".join(map(str, [m["content"] for m in own if m["role"] != "system"] or self._named_cells(cells)))
         if messages[0]["role"] != "system":
             if not blank(value["system"]):
                 system = {"role": "system", "content": str(value["system"])}
@@ -171,7 +169,7 @@ class Mapper:
             if fold(name) == "prompt" and last is not None:
                 return own[last]["content"]
             if paths := _paths(cells, name):
-                return _cell(cells, paths[0])
+                return cells[name] if name in cells else _cell(cells, paths[0])
             escape = f"For the braces themselves, write {{{{{name}}}}}."
             raise RowError(f'no column "{name}", which tasks.template names. {suggest(name, cells)} {escape}')
 

@@ -11,6 +11,7 @@ from workbench.tasks.formats.row import Row
 from workbench.tasks.mapping import blank
 from workbench.tasks.names import Role, fold
 from workbench.tasks.task import Task
+from workbench.tasks.template import placeholders
 
 _ENOUGH_TO_SUSPECT = 3
 
@@ -58,6 +59,9 @@ def _review_exposure(result: Preview, files: TaskFiles) -> None:
         for name in _leaks(result.tasks)
         if fold(name) not in exposed
     ]
+    reference = result.mapping.get("reference")
+    if reference and fold(reference) in map(fold, placeholders(files.template or "")):
+        result.notes.append(f'tasks.template puts "{reference}" in the prompt, so the policy sees the reference.')
     known = {*map(fold, result.columns), "reference"}
     for key, names in (("expose", files.expose), ("hide", files.hide)):
         result.notes += [

@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -11,10 +12,14 @@ from workbench.errors import InputError
 Split = Literal["train", "validation", "test"]
 
 
+def words(text: str) -> str:
+    """What is left to compare when case, spacing and the encoding of accents do not count."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
 def lot(text: str, seed: int) -> int:
     """A random number that is the same for the same words."""
-    words = " ".join(text.casefold().split())
-    return int.from_bytes(hashlib.blake2b(f"{seed} {words}".encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(f"{seed} {words(text)}".encode(), digest_size=8).digest())
 
 
 def draw(by_topic: Sequence[int], by_id: Sequence[int], sizes: dict[Split, float]) -> dict[int, Split]:

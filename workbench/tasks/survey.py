@@ -10,7 +10,7 @@ from pathlib import Path
 
 from workbench.tasks.files import Split, TaskFiles
 from workbench.tasks.mapping import blank
-from workbench.tasks.splitting import draw, lot
+from workbench.tasks.splitting import draw, lot, words
 from workbench.tasks.task import Task
 
 _EXAMPLES = 5
@@ -95,8 +95,7 @@ def survey(
         for count, (task, topic, row) in enumerate(files.source(split, folder, result.notes.append).entries(), 1):
             if cancelled():
                 raise SurveyCancelledError
-            words = " ".join(str(message["content"]) for message in task.messages).casefold().split()
-            digest.prompts.append(hash(" ".join(words)))
+            digest.prompts.append(hash(words(" ".join(str(message["content"]) for message in task.messages))))
             digest.references.append(0 if blank(task.reference) else hash(str(task.reference).strip()))
             digest.lengths.append(length(task))
             digest.files.append(row.file)

@@ -39,7 +39,8 @@ def read_rows(path: Path, name: str, header: list[set[str]], note: Callable[[str
             elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 raise InputError(f"{name}: a workbook or a zip archive. Save it as CSV UTF-8, or unpack it.")
             elif b"\0" in start:
-                raise InputError(f"{name}: not UTF-8 text. Save it as {_FORMATS}, in UTF-8.")
+                cause = "has NUL bytes, as UTF-16 and binary files do"
+                raise InputError(f"{name}: {cause}. Save it as {_FORMATS}, in UTF-8.")
             else:
                 text = io.TextIOWrapper(file, encoding="utf-8-sig")
                 braced = start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")

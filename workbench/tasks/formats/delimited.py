@@ -61,8 +61,8 @@ def _find_header(head: list[str], known: list[set[str]], separators: list[str]) 
     return best
 
 
-def _columns(header: _Header, place: str) -> list[str]:
-    names = [_name(cell) for cell in header.cells]
+def _columns(cells: list[str], place: str) -> list[str]:
+    names = [_name(cell) for cell in cells]
     while names and not names[-1]:
         names.pop()
     for name, count in Counter(names).items():
@@ -79,18 +79,21 @@ def rows(file: IO[str], name: str, known: list[set[str]], note: Callable[[str], 
     for number, text in enumerate(head[: header.index], 1):
         if text := text.strip(f" \t\n{header.separator}"):
             note(f"{name}:{number}: skipped, as it is above the header: {text[:60]}")
-    columns = _columns(header, f"{name}:{header.index + 1}")
+    body = itertools.chain(head[header.index :], file)
+    # A heading may be wrapped over several lines.
+    headings = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+    columns = _columns(next(headings, []), f"{name}:{header.index + 1}")
+    first_line = header.index + headings.line_num + 1
     folded = [fold(column) for column in columns]
     needed = max((n + 1 for n, column in enumerate(folded) if any(column in names for names in known)), default=0)
-    body = itertools.chain(head[header.index + 1 :], file)
     reader = csv.reader(body, delimiter=header.separator, strict=True, skipinitialspace=header.padded)
-    width, next_line = len(columns), header.index + 2
+    width, next_line = len(columns), first_line
     try:
         for cells in reader:
-            line, next_line = next_line, header.index + 2 + reader.line_num
+            line, next_line = next_line, first_line + reader.line_num
             if not "".join(cells).strip():
                 continue
-            if _filled(cells[width:]) or len(cells) < needed:
+            if not columns or _filled(cells[width:]) or len(cells) < needed:
                 fix = f"Put quotes around a cell that holds a {separator}." if len(cells) > width else _SHORT
                 count = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
                 raise InputError(f"{name}:{line}: {count}, but the header has {width}. {fix}")
