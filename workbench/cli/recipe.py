@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import FrameType
 
 import click
 
@@ -42,6 +43,12 @@ def _progress(plain: bool) -> Iterator[Progress]:
         yield bar
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """While an event loop runs, the handler of Ctrl+C is its own, which ends the sandboxes in order."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 def _listing() -> str:
     lines = [
         f"{name:<11} {each.summary}\n{'':<11} Agents: {', '.join(each.agents)}" for name, each in recipes().items()
@@ -69,7 +76,7 @@ def command(
     # A kill or a lost SSH link clears up as Ctrl+C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, _interrupt)
     with _progress(plain) as progress:
         made = create(name, folder, agent=agent, hardware=hardware, source=source, progress=progress)
     config = shlex.quote(str(folder / made.config.name))

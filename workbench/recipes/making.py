@@ -66,7 +66,9 @@ def _rows(name: str, recipe: Recipe, source: Path | None, scratch: Path, progres
     if source and not recipe.originals:
         made.notes.append(f"--source was not used, as {name} downloads nothing.")
     for original in recipe.originals:
-        content = originals.local_copy(source, original) if source else originals.download(name, original, progress)
+        content = (
+            originals.local_copy(source, name, original) if source else originals.download(name, original, progress)
+        )
         if content is None:
             made.notes.append(
                 f"{source} has no {original.name}, so {original.without}. To train, make it again with {original.url}"

@@ -42,12 +42,13 @@ def download(recipe: str, original: Original, progress: Progress) -> bytes:
     return bytes(content)
 
 
-def local_copy(source: Path, original: Original) -> bytes | None:
-    """From a folder that holds the file, or a checkout of its repository. None if it is absent and can be spared."""
+def local_copy(source: Path, recipe: str, original: Original) -> bytes | None:
+    """From the file's folder, a checkout of its repository or a mirror. None if it is absent and can be spared."""
     if not source.is_dir():
         raise InputError(f"--source {source}: not a folder. Give the folder that holds {original.name}.")
     parts = original.url.split("/")
-    path = next((path for n in (1, 2, 3) if (path := source.joinpath(*parts[-n:])).is_file()), None)
+    places = [*(source.joinpath(*parts[-n:]) for n in (1, 2, 3)), source / recipe / original.name]
+    path = next((place for place in places if place.is_file()), None)
     if path is None:
         if original.without:
             return None
