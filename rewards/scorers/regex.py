@@ -26,6 +26,12 @@ class Regex(TextScorer):
     def linear(self) -> bool:
         return False
 
+    def cheats(self, task: Submission) -> dict[str, str]:
+        """A pattern that is plain text is earned by that text, whatever the task."""
+        text = re.sub(r"\\(\W)", r"\1", self.pattern or "")
+        is_plain = self.pattern and not re.search(r"[.^$*+?{}\[\]|()\\]", re.sub(r"\\\W", "", self.pattern))
+        return {f"only {shorten(text, 20)}": text} if is_plain and not self.equals_reference else {}
+
     def grade(self, submission: Submission) -> Score:
         pattern = accepted_answers(submission.reference)[0] if self.pattern is None else self.pattern
         references = accepted_answers(submission.reference) if self.equals_reference else []

@@ -131,6 +131,21 @@ def _measure(name: str, columns: list[tuple[Scores, Column]]) -> Measure:
     return measure
 
 
+def _from_curves(recording: Recording, success: str | None) -> Audit:
+    """For a run that logged only each step's means."""
+    steps = [batch for batch in recording.batches if batch.phase == "train"]
+
+    def curve(name: str, metric: str) -> Measure:
+        trend = [(batch.step, mean) for batch in steps if (mean := batch.metrics.get(metric)) is not None]
+        means = [mean for _, mean in trend]
+        return Measure(name, mean=_mean(means) if means else None, trend=trend, shift=_shift([[m] for m in means]))
+
+    metrics = dict.fromkeys(name for batch in steps for name in batch.metrics if name.startswith("components/"))
+    parts = {name: curve(name, metric) for metric in metrics for name in [metric.removeprefix("components/")]}
+    solved = curve("success", f"components/{success}" if success in parts else "success")
+    return Audit(0, 0, success, curve("reward", "reward"), solved, parts)
+
+
 def _contributions(recording: Recording, scores: Scores) -> dict[str, list[float]]:
     """What each component added to each reward. Where the weight is unknown, its raw score."""
     config = recording.reward_at(scores)
@@ -193,6 +208,8 @@ def _rank(result: Audit, scores: Scores, added: dict[str, list[float]], solved: 
 def audit(recording: Recording, success: str | None = None) -> Audit:
     """`success` names the component that means solved, for a run that does not say or says another."""
     steps, recorded = recording.steps, recording.catalog.run.info.success
+    if not steps:
+        return _from_curves(recording, success or recorded)
     part = recording.reward.components.get(success or "") if recording.reward else None
 
     def scores_of(scores: Scores, name: str) -> Column:

@@ -78,7 +78,7 @@ class Draft:
         """The reward as the run recorded it."""
         if project := recording.project:
             return cls(project.config.reward, project.config.reward, project, recording.folder)
-        weights = recording.weights or {"reward": None}
+        weights = recording.weights or dict.fromkeys(recording.catalog.components() or ["reward"])
         parts = {name: {"scorer": "exact", "weight": weight or 0, "on_error": 0} for name, weight in weights.items()}
         success = recording.catalog.run.info.success
         reward = RewardConfig.model_validate({"components": parts, "success": success if success in parts else None})

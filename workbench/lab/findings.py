@@ -78,7 +78,9 @@ def _components(audit: Audit) -> Iterator[Finding]:
                 yield Finding("dead", "note", f"{name} has a weight of 0, so it teaches nothing.", name)
                 continue
             why = f"it is always {each.low:g}" if each.low == each.high else "it never sets a group's episodes apart"
-            yield Finding("dead", "warn", f"{name} is dead: {why}, so it teaches nothing.", name)
+            # Without a weight, it may be a count that the trainer logs beside its rewards.
+            status: Status = "note" if each.weight is None else "warn"
+            yield Finding("dead", status, f"{name} is dead: {why}, so it teaches nothing.", name)
         r = each.length_correlation
         if r is not None and abs(r) >= _STRONG_CORRELATION and each.varies_in >= _FEW_GROUPS:
             message = f"{name} scores {'longer' if r > 0 else 'shorter'} episodes higher (r = {r:+.2f} within groups)."
@@ -89,14 +91,14 @@ def _components(audit: Audit) -> Iterator[Finding]:
 
 def _lacks(audit: Audit, recording: Recording) -> Iterator[str]:
     if not audit.episodes:
-        yield "The run has no episodes to audit."
+        yield "The run has no episodes" + (", only the means that it logged." if audit.reward.trend else " yet.")
     elif not audit.comparable:
         yield "No group has two scored episodes, so there are no rankings. Run several samples for each task."
     if audit.episodes and not audit.components:
         yield "The run records total rewards, but no components."
     elif audit.episodes and not audit.success.scored:
-        yield "The run does not say which episodes are right. Name the component that means solved."
-    if unknown := [name for name, each in audit.components.items() if each.weight is None]:
+        yield "The run does not say which episodes are right. Name the component: key m, or --set success=NAME."
+    if unknown := [name for name, each in audit.components.items() if each.weight is None and each.scored]:
         yield f"No weight is recorded for {', '.join(unknown)}: a ranking is put down only to what varies alone."
     if audit.episodes and not any(any(scores.step.index.tokens) for scores in recording.steps):
         yield "The run records no token counts, so there is no correlation with length."
@@ -104,6 +106,7 @@ def _lacks(audit: Audit, recording: Recording) -> Iterator[str]:
         yield f"The reward was changed during the run: it has {len(versions)} versions."
     if skipped := recording.catalog.skipped:
         yield f"Damaged records skipped: {skipped:,}."
+    yield from recording.catalog.run.lacks
 
 
 def findings(audit: Audit, recording: Recording) -> list[Finding]:
@@ -111,7 +114,7 @@ def findings(audit: Audit, recording: Recording) -> list[Finding]:
     if audit.unscored:
         rows = [(group, row) for group in audit.unscored for row in group.rows if group.scores.rewards[row] is None]
         first = {(group.scores, group.rows): (group, row) for group, row in reversed(rows)}
-        message = f"Unscored, and so not learned from: {len(rows):,} of {audit.episodes:,} episodes."
+        message = f"Unscored: {len(rows):,} of {audit.episodes:,} episodes."
         found.append(Finding("unscored", "warn", message, None, list(first.values())[::-1]))
     if audit.comparable and not audit.rankings:
         found.append(Finding("level", "fail", "No group's rewards differ, so there is nothing to learn from."))

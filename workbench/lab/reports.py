@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from rewards import Verdict, probes
+from widgets.lines import count
 from widgets.text import one_line
 from workbench.lab import wording
 from workbench.lab.audit import Audit, Measure
@@ -64,14 +65,17 @@ def of_audit(audit: Audit, findings: list[Finding], limit: int) -> Report:
         ],
     }
     width = max(map(len, ["component", *map(one_line, audit.components)]))
-    lines = [f"{audit.episodes:,} episodes in {audit.groups:,} groups, of which {audit.rankings:,} have a ranking.", ""]
+    lines = [
+        f"{count(audit.episodes, 'episode')} in {count(audit.groups, 'group')}, {audit.rankings:,} with a ranking.",
+        "",
+    ]
     lines.append(f"{'component':<{width}} weight   mean  first   last  decides  length r  distribution")
     for each in (*audit.components.values(), audit.reward, audit.success):
         is_part = each is not audit.reward and each is not audit.success
         first, last = each.shift[:2] if each.shift else (None, None)
         lines.append(
             f"{one_line(each.name):<{width}} {wording.figure(each.weight) * is_part:>6} {_number(each.mean):>6} "
-            f"{_number(first):>6} {_number(last):>6} {str(len(each.decides)) * is_part:>8} "
+            f"{_number(first):>6} {_number(last):>6} {str(len(each.decides)) * bool(is_part and each.scored):>8} "
             f"{_number(each.length_correlation, '+.2f'):>9}  "
             + (f"{each.low:.3g} {wording.histogram(each)} {each.high:.3g}" if each.scored else "")
         )
@@ -111,7 +115,7 @@ def of_what_if(result: WhatIf, rescoring: Rescoring, limit: int) -> Report:
     }
     lines = [one_line(f"{name}: {', '.join(edits)}") for name, edits in differences.items()]
     ran = f"by running {', '.join(result.rescored)}" if result.rescored else "from their recorded scores"
-    lines.append(one_line(f"{result.episodes:,} episodes re-scored {ran}."))
+    lines.append(one_line(f"{count(result.episodes, 'episode')} re-scored {ran}."))
     lines += filter(None, [wording.headline(result), wording.particulars(result)])
     success = rescoring.draft.success
     for change in result.changes[:limit]:

@@ -20,6 +20,8 @@ def histogram(measure: Measure) -> str:
 
 
 def headline(result: WhatIf) -> str:
+    if not result.episodes:
+        return "There are no episodes to re-score."
     if not (result.rewards_changed or result.advantages_changed):
         return "No reward and no advantage changes."
     best = f"best episode changes in {result.best_changes:,}/{result.groups:,}"
@@ -63,8 +65,11 @@ def story(change: Change, success: str | None) -> str:
         old = _sample(group, was[0], before[was[0]], _edge(group, was[0], now[0], success))
         return f"best was {old}, now {_sample(group, now[0], after[now[0]], [])}"
     if change.flipped:
-        ways = [("up" if (change.outcome.advantages[row] or 0) > 0 else "down", row) for row in change.flipped]
-        return ", ".join(f"{_sample(group, row, after[row], [])} now pushed {way}" for way, row in ways)
+        ways: dict[str, list[str]] = {}
+        for row in change.flipped:
+            way = "up" if (change.outcome.advantages[row] or 0) > 0 else "down"
+            ways.setdefault(way, []).append(_sample(group, row, after[row], []))
+        return "now pushed " + "; ".join(f"{way}: {' '.join(samples)}" for way, samples in ways.items())
     if was and not now:
         gone = all(change.outcome.rewards[row] is None for row in group.rows)
         return f"best was {_sample(group, was[0], before[was[0]], [])}, now all are {'unscored' if gone else 'level'}"

@@ -62,6 +62,10 @@ class Audited(View):
             assert item
             more = [Paragraph([("Enter", "bold cyan"), f" lists {count(len(item.evidence), 'group')}."])]
             return item.component or "", [*prose(item.message), *(more if item.evidence else [])]
+        if not item.scored:
+            return item.name, prose(
+                "No episode's score is recorded. The figures are the means that the trainer logged."
+            )
         lines = [f"From {number(item.low)} to {number(item.high)} over {count(item.scored, 'episode')}."]
         if item.shift:
             lines[0] += f" First third {number(item.shift.first)}, last third {number(item.shift.last)}."
@@ -84,8 +88,10 @@ class Audited(View):
 def view(recording: Recording, success: str | None) -> View:
     result = audit(recording, success)
     summary: list[Passage] = [Paragraph([f"{count(result.groups, 'group')}, {result.rankings:,} with a ranking"])]
-    summary += [_course(each) for each in (result.reward, result.success) if each.scored]
+    summary += [_course(each) for each in (result.reward, result.success) if each.trend]
     items: list[Finding | Measure | None] = [*(findings(result, recording) or [_SOUND])]
-    items += [None, *result.components.values()] if result.components else []
+    items += (
+        [None, *sorted(result.components.values(), key=lambda each: -len(each.decides))] if result.components else []
+    )
     title = f"{count(result.episodes, 'episode')} as recorded"
     return Audited(title, summary, "Audit", recording=recording, audit=result, items=items)

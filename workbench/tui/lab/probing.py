@@ -54,7 +54,7 @@ def view(bench: Bench) -> View:
             summary.append(Paragraph([badge(status), f"{verb} {', '.join(names)}."]))
     if all(each.name != probes.REFERENCE for each in found):
         summary += prose(wording.NO_RIGHT_ANSWER, style="yellow")
-    summary = summary or [Paragraph([badge("ok"), "Right answers are paid, and no junk is."])]
+    summary = summary or [Paragraph([badge("ok"), "Right answers are paid, and none of this junk is."])]
     rows: list[tuple[probes.Finding, Line]] = [
         (each, [badge(each.status), fit(each.name, 26), f"{number(each.mean_reward):>6}  ", each.message])
         for each in found
