@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from statistics import median, quantiles
 
 import psutil
@@ -15,6 +16,7 @@ from tests.support.terminal import Terminal
 pytestmark = pytest.mark.benchmark
 
 ROLLOUTS, SAMPLES = 200_000, 8
+PATIENCE = 20
 WORKING = "".join(f"Line {n}: carry the one, then check the sum against the estimate.\n" for n in range(62))
 
 
@@ -73,6 +75,13 @@ def cold(path, *command):
     return Terminal(*command, str(path))
 
 
+def first_line(path, toolong, text):
+    """At most PATIENCE: toolong is very slow with a line as long as a batch of ms-swift's."""
+    with cold(path, toolong) as app, suppress(AssertionError):
+        return app.until(text, PATIENCE)
+    return PATIENCE
+
+
 def test_the_first_episode_comes_before_toolongs_first_line_and_indexing_stays_small(rollouts):
     toolong = os.environ.get("TOOLONG") or shutil.which("tl") or pytest.skip("toolong is not installed")
     workbench = (sys.executable, "-m", "workbench", "open")
@@ -80,8 +89,8 @@ def test_the_first_episode_comes_before_toolongs_first_line_and_indexing_stays_s
         key = next(iter(json.loads(file.readline())))
     ours, peer = [], []
     for _ in range(5):
-        with cold(rollouts, toolong) as app:
-            peer.append(app.until(f'"{key}"'))
+        if PATIENCE not in peer:
+            peer.append(first_line(rollouts, toolong, f'"{key}"'))
         with cold(rollouts, *workbench) as app:
             ours.append(app.until("Reply 0."))
     with cold(rollouts, *workbench) as app:

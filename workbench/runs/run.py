@@ -6,6 +6,9 @@ from workbench.runs.files import Files
 from workbench.runs.index import Index
 from workbench.runs.records import Batch, Episode, Event, RunInfo, Status, TokenSequence
 
+QUIET = "quiet"
+"""The activity of another trainer's run that is "lost" only because its format records no end."""
+
 Reading = Literal["whole", "background", "curves"]
 """How another trainer's output is read: every answer is whole, or is what has been indexed so far.
 "curves" is the latter, without the episodes of a run that logs its rewards."""

@@ -2,6 +2,7 @@
 
 from widgets.lines import Part
 from workbench.runs.records import Status
+from workbench.runs.run import QUIET
 
 _STATES = {
     "starting": ("◌", "cyan"),
@@ -15,6 +16,8 @@ _STATES = {
 
 
 def state_badge(status: Status, width: int = 0) -> Part:
+    if status.activity == QUIET:
+        return f"? {QUIET}".ljust(width), "dim"
     symbol, style = _STATES[status.state]
     return f"{symbol} {status.state}".ljust(width), style
 

@@ -14,7 +14,7 @@ from workbench.runs.formats.sources import MALFORMED, Source
 from workbench.runs.formats.table import Located
 from workbench.runs.index import Index
 from workbench.runs.records import Batch, Diagnosis, Episode, Event, RunInfo, Status, TokenSequence
-from workbench.runs.run import Reading
+from workbench.runs.run import QUIET, Reading
 
 _QUIET_SECONDS = 600
 _SLICE_SECONDS = 0.002
@@ -126,6 +126,7 @@ class ForeignRun:
         else:
             why = f"{trainer} recorded no end, and its files are not changing. It may have finished, died or be slow."
             status.state, status.diagnosis, status.eta_seconds = "lost", Diagnosis(message=why), None
+            status.activity = QUIET
         return status
 
     def config_text(self) -> str:

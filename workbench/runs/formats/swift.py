@@ -175,12 +175,13 @@ class Swift(Reader):
         rows, last = self.rows(source, record), self._last
         if not rows:
             return
-        step, first, held_out, size = rows[0].step, 0, False, self._group_size()
+        step, first, size = rows[0].step, 0, self._group_size()
+        held_out = step == 0
         if "step" in record:
             marks = [hash(tuple(str(row.values.get(key)) for key in ("prompt", "completion"))) for row in rows]
             first, last.rows = self._repeated(marks, step), marks
             only_evaluated = ("validation", step) in self._logged and ("train", step) not in self._logged
-            held_out = step in (0, last.step) or only_evaluated
+            held_out |= step == last.step or only_evaluated
         if held_out and first < len(rows):
             size = whole(self.config.get("num_generations_eval")) or size
             self._notes["Of an evaluation, only its last batch is saved."] = None

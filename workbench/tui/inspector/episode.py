@@ -58,10 +58,11 @@ class EpisodePanes:
         except WorkbenchError as error:
             return views.message(str(error), "red")
 
-    def show(self, place: Place, marked: Sequence[str] = (), turn: int | None = None) -> None:
+    def show(self, place: Place, marked: Sequence[str] = (), turn: int | None = None, id: str | None = None) -> None:
         """Reads what is not at hand. Until then, the last episode stays on screen."""
         key, view = (place[0].name, place[1], tuple(marked)), self.view
         known = self._recent.get(key)
+        known = known if known and id in (None, known.opened.episode.id) else None
 
         def load() -> _Loaded:
             opened = known.opened if known else self._catalog.open(*place)

@@ -65,6 +65,7 @@ class Navigator:
             )
         elif listing is not None:
             self._wanted = listing.step.batch
+            empty = "This step has only metrics." if self._wanted.complete and not self._wanted.episodes else empty
         self.rows.show(listing, line, empty if self.indexing is None or self.matches else "Reading…")
         self._moved()
 
@@ -81,9 +82,9 @@ class Navigator:
                 self.marks.load()
             indexing, batches = catalog.indexing(), catalog.batches()
             # While another trainer's output is being read, only its start is known.
-            default = next((each for each in reversed(batches) if each.episodes), None) if indexing is None else None
+            default = next((each for each in batches[:: -1 if indexing is None else 1] if each.episodes), None)
             batch = next((each for each in batches if wanted and each.name == wanted.name), default)
-            batch = batch or next(iter(batches), None)
+            batch = batch or (next(iter(batches), None) if indexing is None else None)
             status = catalog.run.status() if batch and not batch.complete else None
             stamp = (batch, indexing is None, status and status.state in ACTIVE_STATES and status.episodes_done)
             changed = batch and (doubted or stamp != old_stamp or (indexing is not None and not batch.complete))
@@ -98,11 +99,17 @@ class Navigator:
             self._page.set_timer(0.03, self._page.poll)
         self._batches, self.indexing, self._stamp = survey.batches, survey.indexing, survey.stamp
         if self.matches is None and survey.step and wanted is self._wanted and not self._page.lanes.busy("step"):
-            self._show_step(survey.step, self.place[1] if self.place else 0)
+            self._show_step(survey.step, self._row_in(survey.step))
         elif self.listing is None:
             self._show(None, 0)
         else:
             self._moved()
+
+    def _row_in(self, step: Step) -> int:
+        """Another trainer may add episodes to earlier groups, which moves the one under the cursor."""
+        row, selected, ids = self.place[1] if self.place else 0, self.selected(), step.index.id
+        moved = selected and ids[row : row + 1] != [selected[1]] and selected[1] in ids
+        return ids.index(selected[1]) if selected and moved else row
 
     def go_to_step(self, batch: Batch, row: int | None = None) -> None:
         """Without a row: where the step was left, else at the task that is shown now, else at its start."""
@@ -134,9 +141,11 @@ class Navigator:
             return
         names = [batch.name for batch in self._batches]
         if self._wanted and self._wanted.name in names:
-            target = names.index(self._wanted.name) + direction
-            if 0 <= target < len(names):
-                self.go_to_step(self._batches[target])
+            at = names.index(self._wanted.name)
+            beyond = self._batches[at + 1 :] if direction > 0 else self._batches[:at][::-1]
+            # Other trainers log the metrics of steps whose episodes they do not save.
+            if target := next((each for each in beyond if each.episodes or not each.complete), None):
+                self.go_to_step(target)
 
     def next_group(self, direction: int) -> None:
         if isinstance(self.listing, StepListing) and self.place:

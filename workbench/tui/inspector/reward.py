@@ -48,14 +48,19 @@ def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
     components = [_component(name, score) for name, score in episode.components.items()]
     passages = breakdown(components)
     if episode.reward is None:
-        passages += prose("Unscored: left out of its group's baseline and of the loss.", style="yellow")
+        # What another trainer did with such an episode is not known.
+        fate = (
+            "the run has no reward for it" if catalog.run.lacks else "left out of its group's baseline and of the loss"
+        )
+        passages += prose(f"Unscored: {fate}.", style="yellow")
         passages += prose(episode.error, style="dim") if episode.error else []
     else:
-        parts = [component.contribution for component in components]
+        # A component that gave no score adds nothing to ms-swift's and TRL's sum.
+        parts = [component.contribution for component in components if component.score is not None]
+        plain_sum = parts and math.isclose(sum(each.score or 0 for each in components), episode.reward)
+        label = "= sum of the scores" if plain_sum and set(parts) == {None} else "reward, as recorded"
         adds_up = None not in parts and math.isclose(sum(part or 0 for part in parts), episode.reward, abs_tol=1e-3)
-        passages.append(
-            Term("= reward" if parts and adds_up else "reward, as recorded", number(episode.reward), "bold")
-        )
+        passages.append(Term("= reward" if parts and adds_up else label, number(episode.reward), "bold"))
         passages += _advantage(catalog, opened)
     if episode.untrained:
         passages += prose(f"Not trained on: {episode.untrained}", style="yellow")

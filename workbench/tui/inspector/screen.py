@@ -79,11 +79,13 @@ class Inspector(KeepingPage):
     def _follow_cursor(self, turn: int | None = None) -> None:
         place, matches = self.navigator.place, self.navigator.matches
         marked = matches.search.query.texts if matches else []
-        asked = place and (place[0].name, place[1], marked, self.panes.view)
+        # In a live run of another trainer, a row can come to hold another episode.
+        id = selected[1] if matches is None and (selected := self.navigator.selected()) else None
+        asked = place and (place[0].name, place[1], id, marked, self.panes.view)
         if asked != self._asked:
             self._asked = asked
             if place:
-                self.panes.show(place, marked, turn)
+                self.panes.show(place, marked, turn, id)
             else:
                 self.panes.clear()
         self._describe()

@@ -6,6 +6,7 @@ from widgets.chart import meter, sparkline
 from widgets.lines import MISSING, Line, Part, count, duration, fit, number, shorten
 from workbench.analysis.paired import Comparison, Paired
 from workbench.runs.records import ACTIVE_STATES, RunInfo
+from workbench.runs.run import QUIET
 from workbench.tui.monitor.snapshot import Snapshot
 from workbench.tui.states import reading_state, state_badge
 
@@ -73,7 +74,8 @@ def result(comparison: Comparison, success: str | None) -> tuple[str, list[Line]
 def trouble(snapshot: Snapshot) -> list[Line]:
     lines: list[Line] = []
     if diagnosis := snapshot.status.diagnosis:
-        lines.append([(f"✗ {diagnosis.message[:600]}", "bold red")])
+        quiet = snapshot.status.activity == QUIET
+        lines.append([(diagnosis.message, "dim") if quiet else (f"✗ {diagnosis.message[:600]}", "bold red")])
         lines += [[diagnosis.fix[:600]]] if diagnosis.fix else []
     lines += [[(f"! {alert.message} ", "yellow"), alert.remedy] for alert in snapshot.status.alerts]
     return lines

@@ -10,7 +10,7 @@ from workbench.errors import WorkbenchError
 from workbench.runs.folder import RunFolder
 from workbench.runs.locate import open_run
 from workbench.runs.records import Diagnosis, Status
-from workbench.runs.run import Run
+from workbench.runs.run import QUIET, Run
 from workbench.tui.states import state_badge
 
 
@@ -67,7 +67,7 @@ def header(width: int) -> Line:
 def draw(row: RunRow, width: int) -> Line:
     name, host, model, spark = _widths(width)
     status, info = row.status, row.run.info if row.run else None
-    steps = f"{status.step}/{status.total_steps}" if status.total_steps else MISSING
+    steps = f"{status.step}/{status.total_steps}" if status.total_steps else str(status.step or MISSING)
     return [
         fit(row.name, name) + " ",
         state_badge(status, 11),
@@ -83,4 +83,6 @@ def draw(row: RunRow, width: int) -> Line:
 def details(row: RunRow) -> list[Line]:
     lines: list[Line] = [[(str(row.folder), "dim")]]
     lines += [[(f"! {alert.message}", "yellow")] for alert in row.status.alerts]
+    if row.status.diagnosis and row.status.activity == QUIET:
+        return [*lines, [(row.status.diagnosis.message, "dim")]]
     return lines + ([[(f"✗ {row.status.diagnosis.message}", "red")]] if row.status.diagnosis else [])

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests.formats.reading import WRITTEN, episodes_of, run_of
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in WRITTEN.iterdir()))
+async def test_every_format_shows_an_episode_then_curves_and_the_lab(opened, name):
+    async with opened(WRITTEN / name, (120, 40)) as user:
+        await user.sees("episode 1 of", run_of(name).lacks[0][:18])
+        await user.press("escape")
+        await user.sees("[Metrics]" if run_of(name).status().state != "running" else "Metrics", "Reward ·")
+        await user.press("r")
+        await user.sees("episodes in")
+
+
+async def test_steps_with_only_metrics_are_passed_over(opened):
+    async with opened(WRITTEN / "swift-turns") as user:
+        await user.sees("episode 1 of")
+        await user.press("P")
+        await user.sees("step 1 ›")
+        await user.press("N")
+        await user.sees("step 3 ›")
+
+
+async def test_the_cursor_keeps_to_its_episode_while_earlier_groups_grow(opened, tmp_path):
+    def add(example, reply):
+        row = {"example_id": example, "prompt": "Hi", "completion": reply, "reward": 1}
+        with (tmp_path / "results.jsonl").open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    add(0, "first reply")
+    add(1, "second reply")
+    async with opened(tmp_path / "results.jsonl") as user:
+        await user.sees("first reply")
+        await user.press("n")
+        await user.sees("second reply")
+        add(0, "third reply")
+        await user.until(lambda: user.app.screen.navigator.listing.step.size == 3)
+        await user.settle()
+        assert user.app.screen.navigator.selected()[1] == episodes_of(run_of(tmp_path))[2].id
+        await user.sees("second reply")
+        await user.press("p")
+        await user.sees("third reply", "episode 2 of 2")
+
+
+async def test_a_run_with_no_recorded_end_is_not_shown_as_a_failure(opened, copy_of):
+    async with opened(copy_of("verl")) as user:
+        await user.sees("episode 1 of")
+        await user.press("escape")
+        await user.sees("quiet", "verl recorded no end")
+        assert "✗" not in user.screen
