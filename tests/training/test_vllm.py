@@ -39,7 +39,7 @@ def train_tiny(folder, model, hardware, plugins=(), **swift_args):
         hardware=hardware,
         training={"steps": 3, "temperature": 0.8, "swift_args": swift_args},
         tasks_section={"train": "train.jsonl", "test": "train.jsonl"},
-        env=ENV | {"TEST_MARK": str(folder)},
+        env=ENV | {"TEST_MARK": str(folder), "PYTHONPATH": str(HERE / "no_gpu")},
     )
     assert_the_loss_saw_exactly_the_record(run)
     assert [step.metrics["mismatch"] < 1e-3 for step in steps_of(run)] == [True] * 3

@@ -1,9 +1,12 @@
-"""Stands in for Transformer Engine, which needs CUDA, so that Megatron-SWIFT imports. Nothing in it computes."""
+"""Stands in for what needs CUDA before any plugin is loaded, such as Transformer Engine. Nothing in it computes."""
 
 import importlib.abc
 import importlib.machinery
+import os
+import runpy
 import sys
 import types
+from pathlib import Path
 
 
 class _Anything(type):
@@ -40,3 +43,7 @@ sys.meta_path.append(_Finder())
 # The workbench takes this flag as leave to plan without a GPU, but Megatron-SWIFT does not know it.
 if "--use_cpu" in sys.argv and "--micro_batch_size" in sys.argv:
     del sys.argv[sys.argv.index("--use_cpu") : sys.argv.index("--use_cpu") + 2]
+
+# The trainer connects to a rollout server before it loads any plugin.
+if "--vllm_server_host" in sys.argv and "LOCAL_RANK" in os.environ:
+    runpy.run_path(str(Path(__file__).parents[1] / "cpu_server.py"))
