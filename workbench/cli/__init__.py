@@ -9,6 +9,7 @@ from workbench.errors import WorkbenchError
 
 COMMANDS = {
     "demo": "Train a small model to use a calculator, with no set-up.",
+    "init": "Set up a run with the wizard, or write a starter project.",
     "doctor": "Check that a config will start and can learn.",
     "recipe": "Make a ready project on a public dataset.",
     "tasks": "Show the tasks in a file as they are understood.",

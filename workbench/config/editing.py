@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,42 @@ def edited(text: str, changes: Mapping[str | Keys, Any]) -> str:
             "Make this change in an editor."
         )
     return text.replace("\n", newline)
+
+
+def renamed(text: str, section: Keys, key: str, new: str) -> str:
+    """The entry keeps its place and its comments."""
+    return _spliced(text, section, [key], lambda name, _: (name.start_mark.index, name.end_mark.index), [_inline(new)])
+
+
+def swapped(text: str, section: Keys, one: str, other: str) -> str:
+    """Two entries change places, each with the comments beside it and right above it."""
+    text += "" if text.endswith("\n") else "\n"
+
+    def span(name: Node, value: Node) -> tuple[int, int]:
+        start, end = name.start_mark.index, _end(text, name, value)
+        if _node(text, section).flow_style:  # type: ignore[attr-defined]
+            return start, end
+        start = _line_start(text, start)
+        while text[(above := _line_start(text, start - 1)) : start].lstrip().startswith("#"):
+            start = above
+        return start, text.index("\n", end) + 1
+
+    return _spliced(text, section, [one, other], span)
+
+
+def _spliced(
+    text: str, section: Keys, keys: list[str], span: Callable[[Node, Node], tuple[int, int]], new: Sequence[str] = ()
+) -> str:
+    """Replaces each entry's span with the new text, or else with the other entry's."""
+    try:
+        mapping = _node(text, section)
+        spans = sorted(span(*mapping.value[_entry(mapping, key)]) for key in keys)
+        for (start, end), piece in zip(spans[::-1], new or [text[start:end] for start, end in spans], strict=True):
+            text = text[:start] + piece + text[end:]
+        values(text)
+    except (LookupError, InputError):
+        raise InputError("That entry is shared through an anchor. Make this change in an editor.") from None
+    return text
 
 
 def save(path: Path, text: str) -> None:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,15 @@ from workbench.runs.run import Run
 from workbench.tui.actions import key_name
 from workbench.tui.page import Page
 
-Target = Run | Path | None
+
+@dataclass(frozen=True)
+class NewRun:
+    """The wizard, in a project's folder."""
+
+    folder: Path
+
+
+Target = Run | Path | NewRun | None
 """A run, a folder of runs, a config for the Reward lab, or this user's runs."""
 
 
@@ -44,6 +53,10 @@ def find(location: str | None) -> Target:
 
 def page_for(target: Target) -> Page:
     """Screens are imported when they are first shown, which keeps the start short."""
+    if isinstance(target, NewRun):
+        from workbench.tui.wizard.start import Start
+
+        return Start(target.folder)
     if isinstance(target, Path) and target.is_file():
         from workbench.tui.lab.screen import Lab
 
@@ -86,11 +99,11 @@ class Workbench(App[None]):
         yield SystemCommand("Theme", "Choose a light or dark theme", self.action_change_theme)
 
 
-def show(location: str | None = None) -> None:
+def show(location: str | NewRun | None = None) -> None:
     """Shows a run, a folder of runs or this user's runs, until the user quits."""
     # Beside a thread that indexes or searches, the UI thread waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
-    app = Workbench(find(location))
+    app = Workbench(location if isinstance(location, NewRun) else find(location))
     # The collector would otherwise run many times in each repaint, and now and then walk every imported module.
     gc.freeze()
     gc.set_threshold(20_000)

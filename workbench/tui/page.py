@@ -85,7 +85,7 @@ class Page(Screen[None]):
     def complain(self, message: str) -> None:
         self.notify(printable(message[:1000]), markup=False, severity="error", timeout=12)
 
-    def confirm(self, question: str, then: Callable[[], None]) -> None:
+    def confirm(self, question: str, then: Callable[[], object]) -> None:
         def answered(answer: str) -> None:
             if answer.lower() in ("y", "yes"):
                 then()

@@ -7,11 +7,12 @@ from widgets.label import Bar, Notice
 from widgets.lines import count
 from widgets.rows import Rows, Table
 from workbench.browse.catalog import Catalog
+from workbench.runs.folder import RunFolder
 from workbench.runs.locate import known_runs, open_run, runs_in
 from workbench.runs.records import ACTIVE_STATES, Status
 from workbench.runs.run import Run
 from workbench.tui.actions import bindings
-from workbench.tui.app import Target, find, page_for
+from workbench.tui.app import NewRun, Target, find, page_for
 from workbench.tui.control import ControlPage
 from workbench.tui.prompt import Question
 from workbench.tui.runs import table
@@ -22,7 +23,7 @@ No runs yet.
 
 Press Enter to start the demo: a small model learns to use a calculator, on this machine, in a few minutes.
 
-To train your own agent, quit and use `lwb run workbench.yaml`.
+To train on your own tasks or on a recipe, press n.
 To look at a run that you already have, from this or another trainer, press o."""
 
 
@@ -89,6 +90,8 @@ class Runs(ControlPage):
         return (row.run, row.status) if row and row.run else None
 
     def can(self, action: str) -> bool:
+        if action == "clone":
+            return (chosen := self.controlled()) is not None and isinstance(chosen[0], RunFolder)
         if action in ("open", "inspect", "copy"):
             return self.controlled() is not None or (action == "open" and self._all == [])
         if action == "back":
@@ -121,6 +124,15 @@ class Runs(ControlPage):
         from workbench.tui.inspector.screen import Inspector
 
         self._reopen(lambda run: self.app.push_screen(Inspector(Catalog(run))))
+
+    def action_new(self) -> None:
+        self._open(NewRun(Path.cwd()))
+
+    def action_clone(self) -> None:
+        from workbench.tui.wizard.start import clone
+
+        if row := self._chosen():
+            clone(self, str(row.folder), self.app.push_screen)
 
     def action_open_path(self) -> None:
         def answered(path: str) -> None:

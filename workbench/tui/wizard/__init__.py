@@ -1,0 +1,1 @@
+"""The wizard: a page to choose where to start, then seven steps that each try the real thing."""

@@ -1,0 +1,96 @@
+"""What the wizard's pages share: rows on the left, what they lead to on the right, and the row's help below."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from widgets.label import Bar, Notice
+from widgets.lines import Line, shorten, title
+from widgets.reader import Reader
+from widgets.rows import Rows
+from workbench.errors import WorkbenchError
+from workbench.tui.page import Page
+from workbench.tui.prompt import Question
+from workbench.tui.wizard.blocks import sheet
+from workbench.tui.wizard.entries import Entry, listing
+from workbench.wizard.completion import candidates, complete
+from workbench.wizard.report import Block
+
+_CANDIDATES_SHOWN = 8
+
+
+class Panes(Page):
+    CSS_PATH = "wizard.tcss"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.heading = Bar(id="heading")
+        self.rows = Rows(id="form", classes="pane")
+        self.reader = Reader(id="tried", classes="pane")
+        self._help = Notice(id="help")
+        self.entries: Sequence[Entry] = ()
+        self._shown: tuple[str, Sequence[Block]] = ("", ())
+
+    def body(self) -> ComposeResult:
+        yield from (self.heading, Horizontal(self.rows, self.reader, id="panes"), self._help)
+
+    def above(self) -> Page:
+        from workbench.tui.runs.screen import Runs
+
+        return Runs()
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.entries[self.rows.cursor] if self.entries else None
+
+    def show_entries(self, name: str, heading: str, entries: Sequence[Entry], cursor: int | None = None) -> None:
+        self.entries, self.rows.border_title = entries, title(name)
+        self.rows.show(listing(entries, heading), cursor)
+        self.on_rows_moved()
+
+    def show_blocks(self, name: str, blocks: Sequence[Block], doing: str = "") -> None:
+        """The reader's place is kept while the same thing is shown."""
+        self.reader.border_title = title(shorten(f"{name} · {doing}…" if doing else name, 200))
+        if (name, blocks) != self._shown:
+            drawn = sheet(blocks)
+            drawn.top = self.reader.sheet.top if name == self._shown[0] else drawn.top
+            self._shown = name, blocks
+            self.reader.show(drawn)
+
+    def show_right(self) -> None:
+        if self.entry and self.entry.shows:
+            self.show_blocks(*self.entry.shows)
+
+    def on_rows_moved(self) -> None:
+        line: Line = [""]
+        if entry := self.entry:
+            line = [(entry.problem, "red")] if entry.problem else [entry.help.replace("`", "")]
+        self._help.show([line])
+        self.show_right()
+        self.show_keys()
+
+    def on_rows_chosen(self) -> None:
+        self.action_choose()
+
+    def action_choose(self) -> None:
+        if self.entry:
+            self.attempt(self.entry.choose)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except (WorkbenchError, OSError) as error:
+            self.complain(str(error))
+
+    def ask_path(
+        self, label: str, answered: Callable[[str], None], folder: Path, value: str = "", others: Iterable[str] = ()
+    ) -> None:
+        def advice(typed: str) -> str:
+            if not (found := candidates(folder, typed, others)) or found == [typed]:
+                return "Tab completes, Ctrl+U clears"
+            names = [each if each in others else each[typed.rfind("/") + 1 :] for each in found[:_CANDIDATES_SHOWN]]
+            return "Tab: " + "  ".join(names) + "  …" * (len(found) > _CANDIDATES_SHOWN)
+
+        self.prompt.ask(Question(label, answered, value, lambda typed: complete(folder, typed, others), advice))

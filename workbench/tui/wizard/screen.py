@@ -1,0 +1,242 @@
+"""The seven steps: moving between them, keeping the draft, saving and launching."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import click
+from textual import events
+from textual.app import SuspendNotSupported
+
+from workbench.errors import InputError
+from workbench.runs.locate import open_run
+from workbench.runs.run import Run
+from workbench.supervisor import control
+from workbench.tui.actions import bindings
+from workbench.tui.app import page_for
+from workbench.tui.prompt import Question
+from workbench.tui.wizard.entries import Entry
+from workbench.tui.wizard.trying import Trying
+from workbench.wizard import shelf
+from workbench.wizard.draft import ChangedOnDiskError, Draft
+from workbench.wizard.origins import MODELS
+from workbench.wizard.report import Excerpt
+from workbench.wizard.starter import with_starter_agent
+from workbench.wizard.steps import STEPS
+
+
+class Wizard(Trying):
+    SCOPE = "wizard"
+    BINDINGS = bindings(SCOPE)
+    HELP_TEXT = (
+        "1 to 7 go straight to a step. Beside each: ✓ it works, ! look at it, ✗ it fails, … it is being tried.\n"
+        "A dim value is a default. The draft is kept when you quit, and nothing is written until you save or launch."
+    )
+
+    def __init__(self, draft: Draft, step: int = 0) -> None:
+        super().__init__(draft, min(step, len(STEPS) - 1))
+        self._earlier: list[str] = []
+        self._cursors: dict[int, int] = {}
+        self._launch_when_checked = False
+        self._endpoint = ""
+
+    def on_mount(self) -> None:
+        self.rows.focus()
+        self._go(self.at)
+
+    def _keep(self) -> None:
+        # A small local file, written before the next key is read, since that may be q.
+        self.attempt(lambda: shelf.keep(self.draft, self.at))
+
+    def change(self, draft: Draft) -> None:
+        if draft.text != self.draft.text:
+            self._earlier.append(self.draft.text)
+            self._launch_when_checked = False
+        self.draft = draft
+        self._keep()
+        self.show_form()
+        self.reconsider()
+
+    def _go(self, step: int) -> None:
+        while self.retreat():
+            pass
+        self._cursors[self.at], self.at, self._launch_when_checked = self.rows.cursor, step, False
+        self._keep()
+        self.show_form(self._cursors.get(step, 0))
+        self.reconsider()
+
+    def action_step(self, by: int) -> None:
+        if 0 <= self.at + by < len(STEPS):
+            self._go(self.at + by)
+
+    def on_key(self, event: events.Key) -> None:
+        if not self.prompt.question and event.key in [str(number + 1) for number in range(len(STEPS))]:
+            self._go(int(event.key) - 1)
+
+    def on_click(self, event: events.Click) -> None:
+        if not self.prompt.question and (step := self.step_at(event)) is not None:
+            self._go(step)
+
+    def can(self, action: str) -> bool:
+        return bool(self._earlier) if action == "undo" else super().can(action)
+
+    def retreat(self) -> bool:
+        if self.has_class("-zoomed") or self.reader.has_focus:
+            self.remove_class("-zoomed")
+            self.set_focus(self.rows)
+            return True
+        if self._launch_when_checked:
+            self._launch_when_checked = False
+            self.show_form()
+            return True
+        return super().retreat()
+
+    def on_unmount(self) -> None:
+        if self.draft.unsaved:
+            self.app.notify("Your draft is kept. Press n to go on with it.", timeout=5)
+
+    def commands(self) -> list[Entry]:
+        if self.step.owns("model"):
+            return [self._offer(model, needed) for model, needed in MODELS.items()]
+        if self.step.owns("agent"):
+            return [
+                Entry("» Run it with the model", partial(self.start, "episode"), help=_WITH_MODEL, trial="episode"),
+                Entry("» Run it with an endpoint", self._ask_endpoint, help=_WITH_ENDPOINT, trial="episode"),
+                Entry("» Write a starter agent.py", self._write_agent, help=_STARTER),
+            ]
+        if self.step is not STEPS[-1]:
+            return []
+        name = self.draft.path.name
+        yaml = (name, [Excerpt("", self.draft.text.rstrip(), "yaml")])
+        launch = "» Launching once checked…" if self._launch_when_checked else "» Launch"
+        launch = "» Launching…" if self.lanes.busy("launch") else launch
+        return [
+            Entry(launch, self._launch_if_sound, help=_LAUNCH.format(name), style="bold green"),
+            Entry(
+                f"» Save {name}", self.action_save, help=f"Writes {self.draft.path}, and starts nothing.", shows=yaml
+            ),
+            Entry("» See the commands", self.action_zoom, help="Ports are chosen anew at launch.", trial="commands"),
+            Entry("» Take a baseline", partial(self.start, "baseline"), help=_BASELINE, trial="baseline"),
+        ]
+
+    def _offer(self, model: str, gibibytes: int) -> Entry:
+        suits = f"a GPU with {gibibytes} GiB free" if gibibytes else "a CPU, where it shows that a set-up works"
+        label = f"» Use {model.partition('/')[2]}"
+        return Entry(
+            label, lambda: self.change(self.draft.changed({("model",): model})), help=f"{model} suits {suits}."
+        )
+
+    def _ask_endpoint(self) -> None:
+        def answered(url: str) -> None:
+            if not url.startswith(("http://", "https://")):
+                raise InputError("Give an address that starts with http:// or https://, and ends in /v1.")
+            self._endpoint = url
+            self.start("episode", url)
+
+        self.prompt.ask(Question("Endpoint", answered, self._endpoint, advice=lambda _: "a URL that ends in /v1"))
+
+    def _write_agent(self) -> None:
+        self.change(with_starter_agent(self.draft))
+        self.show_form(1)
+        self.say("Wrote agent.py. It is run again whenever you save it.")
+
+    def action_undo(self) -> None:
+        earlier = self._earlier[:-1]
+        self.picker = None
+        self.change(replace(self.draft, text=self._earlier[-1]))
+        self._earlier = earlier
+
+    def action_pane(self) -> None:
+        self.remove_class("-zoomed")
+        self.set_focus(self.rows if self.reader.has_focus else self.reader)
+
+    def action_zoom(self) -> None:
+        self.toggle_class("-zoomed")
+        self.set_focus(self.reader if self.has_class("-zoomed") else self.rows)
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.draft.text)
+        self.say("Copied the YAML.")
+
+    def action_editor(self, text: str | None = None) -> None:
+        try:
+            with self.app.suspend():
+                try:
+                    text = click.edit(text or self.draft.text, extension=".yaml", require_save=False)
+                except (click.ClickException, UnicodeError) as error:
+                    return self.complain(f"{error}. Check $EDITOR.")
+            draft = replace(self.draft, text=text or self.draft.text)
+            _ = draft.values
+        except SuspendNotSupported:
+            return self.complain("An editor cannot be opened from this terminal.")
+        except InputError:
+            return self.confirm("That is not valid YAML. Edit it again?", partial(self.action_editor, text))
+        self.picker = None
+        return self.change(draft)
+
+    def _save(self, then: Callable[[], object]) -> None:
+        try:
+            self.change(self.draft.saved())
+        except ChangedOnDiskError as error:
+            self.confirm(f"{error} Put your changes on top of it?", partial(self.attempt, self._merge))
+        else:
+            then()
+
+    def _merge(self) -> None:
+        self.change(self.draft.merged())
+        self.say("Merged. Look it over, then save or launch.")
+
+    def action_save(self) -> None:
+        self.attempt(partial(self._save, lambda: self.say(f"Saved {self.draft.path}")))
+
+    def _awaited(self) -> bool:
+        """The doctor has yet to finish, or a trial has, which may be holding the GPU."""
+        reports = map(self.attempts.report, ("review", "baseline", "episode"))
+        return any(report and report.doing for report in reports)
+
+    def reported(self) -> None:
+        super().reported()
+        if self._launch_when_checked and not self._awaited() and not self.prompt.question:
+            self._launch_when_checked = False
+            self.show_form()
+            self.attempt(self._launch_if_sound)
+
+    def _launch_if_sound(self) -> None:
+        self.draft.project()
+        launch = partial(self.attempt, partial(self._save, self._launch))
+        reports = [self.attempts.report("review"), self.attempts.report("baseline")]
+        failed = [each for report in reports if report for each in report.results if each.status == "fail"]
+        if reports[0] is None:
+            self.start("review")
+        if self._awaited():
+            if self._launch_when_checked:
+                self.confirm("Launch now, without waiting for the checks?", launch)
+            self._launch_when_checked = True
+            self.show_form()
+        elif failed:
+            self.confirm(f"{failed[0].message[:200]} Launch anyway?", launch)
+        else:
+            launch()
+
+    def _launch(self) -> None:
+        if self.lanes.busy("launch"):
+            return
+        project, self._launch_when_checked = self.draft.project(), False
+        self.attempts.drop("episode", "baseline")
+
+        def start() -> Run:
+            return open_run(str(control.start(project)), "background")
+
+        def failed(message: str) -> None:
+            self.complain(message)
+            self.show_form()
+
+        self.fetch("launch", start, lambda run: self.app.switch_screen(page_for(run)), failed)
+        self.show_form()
+
+
+_WITH_MODEL = "One real episode, scored. It loads the model, and downloads it first if need be."
+_WITH_ENDPOINT = "One real episode, scored, with any OpenAI-compatible server in place of the model."
+_STARTER = "A short tool loop on the OpenAI client, for you to change. Any agent that calls that API will do."
+_LAUNCH = "Saves {} and starts the run, once the doctor has passed it. The run goes on when you quit."
+_BASELINE = "Optional, and takes minutes: finds out whether this set-up can learn before you pay for a whole run."

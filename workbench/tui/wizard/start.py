@@ -1,0 +1,159 @@
+"""The wizard's first page: what to start from."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from workbench.config.loading import FILE_NAME
+from workbench.errors import InputError, WorkbenchError
+from workbench.lab.consent import only_reads_text
+from workbench.recipes.catalog import recipes
+from workbench.runs.locate import is_run, open_run, runs_in
+from workbench.tasks.files import TaskFiles
+from workbench.tasks.preview import preview
+from workbench.training.cards import detect_cards
+from workbench.tui.actions import bindings
+from workbench.tui.page import Page
+from workbench.tui.wizard.entries import Entry
+from workbench.tui.wizard.panes import Panes
+from workbench.wizard import origins, shelf
+from workbench.wizard.draft import Draft, read
+from workbench.wizard.report import Block, Excerpt, Fact
+from workbench.wizard.trials import first_rows
+
+_ANY_FILE = (
+    "JSON Lines, JSON, CSV, TSV or Parquet, perhaps gzipped, or hf://OWNER/DATASET.\n\n"
+    "One row is one task. Usual column names, such as question and answer, are understood, "
+    "and any others can be chosen in the next step."
+)
+
+
+def _wizard(draft: Draft, step: int = 0) -> Page:
+    from workbench.tui.wizard.screen import Wizard
+
+    return Wizard(draft, step)
+
+
+def clone(page: Page, location: str, show: Callable[[Page], object]) -> None:
+    """The wizard runs the config's code to try it, and a run may have come from anywhere, so that is asked first."""
+
+    def found(draft: Draft) -> None:
+        config = draft.project().config
+        if (
+            config.agent.kind == "chat"
+            and not config.runtime.python
+            and all(map(only_reads_text, config.reward.components.values()))
+        ):
+            show(_wizard(draft))
+        else:
+            page.confirm(f"The wizard will run this run's code in {draft.folder}. Go on?", lambda: show(_wizard(draft)))
+
+    page.fetch("open", lambda: origins.from_run(open_run(location, "background")), found)
+
+
+class Start(Panes):
+    SCOPE = "start"
+    BINDINGS = bindings(SCOPE)
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._drafts: list[Path] = []
+        self._left = False
+
+    def on_mount(self) -> None:
+        self.rows.focus()
+        self.heading.show([(" New run  ", "bold"), str(self._folder)])
+        self.fetch("list", lambda: list(self._entries()), partial(self.show_entries, "Start from", ""))
+
+    def on_unmount(self) -> None:
+        self._left = True
+
+    def _entries(self) -> Iterator[Entry]:
+        folder = self._folder
+        for draft, step in shelf.kept(folder):
+            self._drafts.append(draft.path)
+            shows = (draft.path.name, [Excerpt("", draft.text, "yaml")])
+            yield Entry(
+                "draft",
+                partial(self._open, draft, step),
+                draft.path.name,
+                "Go on where you left off.",
+                "cyan",
+                shows=shows,
+            )
+        for path in origins.configs(folder):
+            try:
+                shows = (path.name, [Excerpt("", read(path) or "", "yaml")])
+            except (InputError, OSError) as error:
+                shows = (path.name, [Excerpt("", str(error))])
+            help = "Edit this config. Its comments, its order and the keys that you leave alone all stay."
+            yield Entry(
+                "config", partial(self._make, partial(origins.from_file, path)), path.name, help, "cyan", shows=shows
+            )
+        for name in origins.task_files(folder):
+            first = preview(TaskFiles(train=name), folder, rows=3)
+            blocks: list[Block] = [*first_rows.verdict(first, folder), *first_rows.rows(first)]
+            help = "Train on these tasks. Each step comes filled in to suit them and this machine."
+            yield Entry("tasks", partial(self._from_tasks, name), name, help, "cyan", shows=(name, blocks))
+        ask = partial(self.ask_path, "Tasks", self._from_tasks, folder)
+        yield Entry(
+            "tasks", ask, "a file or dataset…", "Type its path.", shows=("Your own tasks", [Excerpt("", _ANY_FILE)])
+        )
+        for name, recipe in recipes().items():
+            size = sum(original.size for original in recipe.originals)
+            blocks = [Excerpt("", recipe.summary), Excerpt(""), Fact("agent", recipe.agent)]
+            blocks.append(Fact("download", f"{size / 1e6:.1f} MB" if size else "none"))
+            help = "Makes a ready project that is yours to change."
+            yield Entry("recipe", partial(self._ask_where, name), name, help, shows=(name, blocks))
+        help = "Its settings, in a new config beside the old one."
+        runs = sorted(runs_in(folder / "runs") if (folder / "runs").is_dir() else [], reverse=True)
+        blocks = [Excerpt("", "A run's folder. On the Runs screen, C clones any run that is listed.")]
+        ask = partial(self.ask_path, "Run", self._from_run, folder, str(runs[0].relative_to(folder)) if runs else "")
+        yield Entry("run", ask, "an earlier run…", help, shows=("An earlier run", blocks))
+
+    def _open(self, draft: Draft, step: int = 0) -> None:
+        self.app.switch_screen(_wizard(draft, step))
+
+    def _make(self, make: Callable[[], Draft]) -> None:
+        def made(draft: Draft) -> None:
+            if draft.path in self._drafts:
+                self.confirm(f"Discard your unsaved draft of {draft.path.name}?", partial(self._open, draft))
+            else:
+                self._open(draft)
+
+        self.fetch("open", make, made)
+
+    def _from_tasks(self, name: str) -> None:
+        if name:
+            self._make(lambda: origins.from_tasks(self._folder, name, detect_cards()))
+
+    def _from_run(self, name: str) -> None:
+        if name:
+            if not is_run(folder := self._folder / os.path.expanduser(name)):  # noqa: PTH111 - never raises
+                raise InputError(f"{folder}: not a run. Give a folder that has a run.json.")
+            clone(self, str(folder), self.app.switch_screen)
+
+    def _ask_where(self, name: str) -> None:
+        empty = not self._folder.is_dir() or not any(self._folder.glob("[!.]*"))
+        self.ask_path("Into the folder", partial(self._from_recipe, name), self._folder, "." if empty else name)
+
+    def _from_recipe(self, name: str, where: str) -> None:
+        folder = (self._folder / os.path.expanduser(where)).resolve()  # noqa: PTH111 - never raises
+
+        def progress(doing: str, done: int, total: int) -> None:
+            if self._left:
+                raise WorkbenchError("The wizard was left.")
+            self.call_later(self.show_blocks, name, [Excerpt("", f"{doing}: {done / max(1, total):.0%}")], "making it")
+
+        def make() -> Draft:
+            from workbench.recipes.making import create
+
+            made = create(name, folder, hardware=None if detect_cards() else "cpu", progress=progress)
+            for note in made.notes:
+                self.call_later(self.say, note)
+            return origins.from_file(folder / FILE_NAME)
+
+        if not self.lanes.busy("open"):
+            self._make(make)

@@ -1,0 +1,138 @@
+"""Keeps the trials in step with the draft, and shows them: in the right pane, and as a mark beside each step."""
+
+from functools import partial
+
+from textual import events
+from textual.timer import Timer
+
+from rewards.scorers import SCORERS
+from rewards.scorers.service import Service
+from widgets.lines import Part
+from workbench.errors import InputError
+from workbench.tasks.preview import Preview, preview
+from workbench.tui.wizard.attempts import Attempts
+from workbench.tui.wizard.blocks import MARKS
+from workbench.tui.wizard.form import Form
+from workbench.wizard.draft import Draft
+from workbench.wizard.report import Block, Excerpt, Report, note
+from workbench.wizard.steps import STEPS
+from workbench.wizard.trials import TRIALS, Stamps, first_rows, stamps_of
+
+_PAUSE_SECONDS = 0.15
+_CALL_THE_REWARD = ("reward", "review")
+_UNTRIED = {
+    "episode": "Enter runs the first task, and shows the replies, the tool calls and the tokens that would be trained.",
+    "baseline": "Enter samples a group for each of 16 tasks from the untrained model, without training. "
+    "It says whether the rewards have any spread to learn from, how many replies are cut off, "
+    "and whether tool calls parse.",
+}
+
+
+class Trying(Form):
+    def __init__(self, draft: Draft, step: int) -> None:
+        super().__init__(draft, step)
+        self.attempts = Attempts(self.call_later, self.reported)
+        self._visited: set[str] = set()
+        self._stamps: Stamps = {}
+        self._arguments: dict[str, tuple[str, ...]] = {}
+        self._previewed: object = None
+        self._pause: Timer | None = None
+
+    def on_unmount(self) -> None:
+        self.attempts.drop_all()
+
+    @property
+    def trial(self) -> str:
+        """The one that the right pane shows."""
+        return (self.entry and self.entry.trial) or self.step.name.lower()
+
+    def _costs_money(self, trial: str) -> bool:
+        scorers = (SCORERS.get(str(each.get("scorer"))) for each in self.draft.components.values())
+        return trial in _CALL_THE_REWARD and any(scorer and issubclass(scorer, Service) for scorer in scorers)
+
+    def start(self, trial: str, *arguments: str) -> None:
+        arguments = (str(self.draft.path),) if trial == "commands" else arguments
+        self._arguments[trial] = arguments
+        self.attempts.start(trial, self.draft, self._stamps, *arguments)
+        self.reported()
+
+    def reconsider(self) -> None:
+        """Call when the draft or the step has changed. The pause spares the steps that are only passed through."""
+        self.attempts.drop_stale(self.draft, self._stamps)
+        self._preview()
+        if self._pause:
+            self._pause.stop()
+        self._pause = self.set_timer(_PAUSE_SECONDS, self.poll)
+        self.reported()
+
+    def poll(self) -> None:
+        """Saving a file that the config names is a change too."""
+        self.fetch("poll", partial(stamps_of, self.draft), self._start_what_is_due)
+
+    def _start_what_is_due(self, stamps: Stamps) -> None:
+        self._stamps = stamps
+        self.attempts.drop_stale(self.draft, stamps)
+        self._preview()
+        here = self.step.name.lower()
+        self._visited |= {here} - {"review"}
+        for trial in {here, *self._visited, *(["commands"] if self.step is STEPS[-1] else [])}:
+            if self.attempts.report(trial) is None and not self._costs_money(trial):
+                self.start(trial)
+        self.reported()
+
+    def _preview(self) -> None:
+        draft, wanted = self.draft, (self.draft.values.get("tasks"), self._stamps.get("tasks"))
+
+        def read() -> Preview:
+            try:
+                return preview(draft.project(["tasks"]).config.tasks, draft.folder)
+            except InputError:
+                return Preview()
+
+        def show(first: Preview) -> None:
+            self.first_rows = first
+            self.show_form()
+
+        if wanted != self._previewed:
+            self._previewed = wanted
+            self.fetch("preview", read, show, lambda message: show(Preview(problem=message)))
+
+    def reported(self) -> None:
+        parts: list[Part] = []
+        for at, step in enumerate(STEPS):
+            report = self.attempts.report(step.name.lower())
+            mark: Part = " "
+            if step.problems(self.draft):
+                mark = MARKS["fail"]
+            elif report:
+                mark = ("…", "dim") if report.doing and report.status != "fail" else MARKS[report.status]
+            parts += [(f"[{step.name}]", "bold cyan") if at == self.at else f" {step.name} ", mark, " "]
+        name = f"{self.draft.path.name}{', unsaved' * self.draft.unsaved} "
+        self.heading.show(parts, [(name, "dim")] if self.size.width >= 72 + len(name) else [])
+        self.show_right()
+
+    def on_resize(self) -> None:
+        self.reported()
+
+    def step_at(self, event: events.Click) -> int | None:
+        """The step whose name was clicked."""
+        ends = [sum(len(step.name) + 4 for step in STEPS[: at + 1]) for at in range(len(STEPS))]
+        return next((at for at, end in enumerate(ends) if event.widget is self.heading and event.x < end), None)
+
+    def show_right(self) -> None:
+        if self.entry and self.entry.shows:
+            return super().show_right()
+        trial = self.trial
+        report = self.attempts.report(trial) or Report(doing="starting")
+        blocks: list[Block] = report.blocks
+        if problems := self.step.problems(self.draft):
+            report, blocks = Report(), [note("fail", str(problem)) for problem in problems]
+        elif self.attempts.report(trial) is None and (trial in _UNTRIED or self._costs_money(trial)):
+            untried = _UNTRIED.get(trial, "This calls a judge or a service, which may cost money. Press t to try it.")
+            report, blocks = Report(), [Excerpt("", untried)]
+        elif trial == "tasks" and not blocks:
+            blocks = first_rows.verdict(self.first_rows, self.draft.folder) + first_rows.rows(self.first_rows)
+        return self.show_blocks(TRIALS[trial].title, blocks, report.doing)
+
+    def action_again(self) -> None:
+        self.start(self.trial, *self._arguments.get(self.trial, ()))

@@ -1,0 +1,1 @@
+"""The wizard without its screens: the draft, the forms that come from the schema, and each step's trial."""

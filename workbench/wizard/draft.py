@@ -1,0 +1,188 @@
+"""The config that is being written. Its text is all the state there is, so comments and order look after themselves."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from pydantic import ValidationError
+
+from workbench.config import editing, reference
+from workbench.config.editing import REMOVE, Keys
+from workbench.config.loading import parse_config
+from workbench.config.project import Project
+from workbench.config.schema import Config
+from workbench.errors import InputError
+from workbench.wizard.forms import COMPONENTS, Setting, settings, stated, variants
+
+STAND_INS = {"model": "none", "tasks": {"train": "none"}, "reward": {"components": {"none": {"scorer": "length"}}}}
+"""For the required sections that a trial has no use for."""
+_RIVALS = {"validation": "validation_size", "validation_size": "validation", "test": "test_size", "test_size": "test"}
+
+
+class ChangedOnDiskError(InputError):
+    pass
+
+
+class Problem(NamedTuple):
+    key: str
+    why: str
+
+    def within(self, key: str) -> bool:
+        return f"{self.key}.".startswith(f"{key}.")
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.why}"
+
+
+def read(path: Path) -> str | None:
+    """None if there is no such file."""
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return None
+    except UnicodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key, REMOVE), new.get(key, REMOVE), (*keys, key))
+    elif old != new:
+        yield keys, new
+
+
+@dataclass(frozen=True)
+class Draft:
+    path: Path
+    """Where it will be saved."""
+    text: str
+    on_disk: str | None = None
+    """The file's text when it was last read or saved."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def unsaved(self) -> bool:
+        return self.text != self.on_disk
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return editing.values(self.text)
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return list(settings(self.values))
+
+    @property
+    def components(self) -> dict[str, Any]:
+        found = stated(self.values, COMPONENTS)
+        return (
+            {name: each if isinstance(each, dict) else {} for name, each in found.items()}
+            if type(found) is dict
+            else {}
+        )
+
+    @property
+    def success(self) -> str | None:
+        named = stated(self.values, ("reward", "success"))
+        return named if isinstance(named, str) else next(iter(self.components), None)
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        try:
+            parse_config(self.text, "draft")
+        except InputError as error:
+            lines = re.split(r"(?:^|\n)draft(?::\d+)?: ", str(error))[1:]
+            return [Problem(key, why) for key, _, why in (line.partition(": ") for line in lines)]
+        return []
+
+    def project(self, sections: Collection[str] | None = None) -> Project:
+        """With `sections`, the others count as left out, so a step can be tried while another is unfinished."""
+        if found := [each for each in self.problems if sections is None or any(map(each.within, sections))]:
+            raise InputError("\n".join(map(str, found)))
+        chosen = {name: value for name, value in self.values.items() if sections is None or name in sections}
+        try:
+            return Project(Config.model_validate(STAND_INS | chosen), self.folder)
+        except ValidationError:  # An unknown key elsewhere has kept the values from being checked.
+            raise InputError("\n".join(map(str, self.problems))) from None
+
+    def changed(self, changes: Mapping[Keys, Any]) -> Self:
+        return replace(self, text=editing.edited(self.text, {**changes}))  # type: ignore[dict-item]
+
+    def set(self, setting: Setting, value: Any) -> Self:
+        """Raises InputError for a value that the schema refuses. REMOVE brings the default back."""
+        section, key = setting.keys[:-1], setting.keys[-1]
+        present = stated(self.values, section)
+        present = present if isinstance(present, dict) else {}
+        changes = {setting.keys: value}
+        if setting.kinds:
+            value = next(iter(setting.kinds)) if value is REMOVE else value
+            known = setting.kinds[value].model_fields
+            changes = {section: {name: each for name, each in present.items() if name in known} | {key: value}}
+        elif value is REMOVE:
+            changes = {section: REMOVE} if len(section) and list(present) == [key] else changes
+        elif (kinds := variants(section)) and kinds[0] not in present:
+            changes = {(*section, kinds[0]): next(iter(kinds[1])), **changes}
+        elif section == ("tasks",) and key in _RIVALS:
+            changes["tasks", _RIVALS[key]] = REMOVE
+        draft = self.changed(changes)
+        for problem in draft.problems:
+            caused = problem.within(setting.name) or not (self.problems or setting.kinds)
+            if caused and value is not REMOVE:
+                raise InputError(str(problem))
+        return draft
+
+    def with_component(self, scorer: str) -> tuple[Self, str]:
+        """Also returns its name. Beside the component that means solved, it starts with a small weight."""
+        names = (scorer if number == 1 else f"{scorer}_{number}" for number in range(1, len(self.components) + 2))
+        name = next(name for name in names if name not in self.components)
+        return self.changed(
+            {(*COMPONENTS, name): {"scorer": scorer} | ({"weight": 0.1} if self.components else {})}
+        ), name
+
+    def _mentions(self, name: str) -> list[Keys]:
+        places = [("reward", "success"), *((*COMPONENTS, other, "only_if") for other in self.components)]
+        return [keys for keys in places if stated(self.values, keys) == name]
+
+    def without_component(self, name: str) -> Self:
+        return self.changed(dict.fromkeys([*self._mentions(name), (*COMPONENTS, name)], REMOVE))
+
+    def renamed(self, name: str, new: str) -> Self:
+        if new != name and (not new or new in self.components):
+            raise InputError("Give a name that no other component has.")
+        draft = self.changed(dict.fromkeys(self._mentions(name), new))
+        return replace(draft, text=editing.renamed(draft.text, COMPONENTS, name, new))
+
+    def moved(self, name: str, by: int) -> Self:
+        """What means solved stays as it is, although the default for that is the first component."""
+        names = list(self.components)
+        if not 0 <= (place := names.index(name) + by) < len(names):
+            return self
+        draft = replace(self, text=editing.swapped(self.text, COMPONENTS, name, names[place]))
+        return draft if draft.success == self.success else draft.changed({("reward", "success"): self.success})
+
+    def merged(self) -> Self:
+        """The file as it is now, with the draft's changes made to it."""
+        now = read(self.path)
+        if now is None:
+            return replace(self, on_disk=None)
+        mine = dict(_differences(editing.values(self.on_disk or ""), self.values))
+        return replace(self, text=now, on_disk=now).changed(mine)
+
+    def saved(self) -> Self:
+        if read(self.path) not in (self.on_disk, self.text, None):
+            raise ChangedOnDiskError(f"{self.path.name} has changed since the wizard read it.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        editing.save(self.path, self.text)
+        if reference.MODELINE in self.text:
+            # Without it an editor only lacks completion.
+            with contextlib.suppress(InputError):
+                editing.save(self.folder / reference.SCHEMA_FILE, reference.json_schema())
+        return replace(self, on_disk=self.text)

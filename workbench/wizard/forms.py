@@ -1,0 +1,164 @@
+"""The schema as settings to fill in, and their values as one line of text."""
+
+import contextlib
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from rewards.scorers import SCORERS
+from widgets.text import one_line
+from workbench.agents import KINDS
+from workbench.config.editing import REMOVE, Keys
+from workbench.config.outline import alternatives
+from workbench.config.schema import Config
+from workbench.errors import InputError
+
+COMPONENTS = ("reward", "components")
+LINE_BREAK = "↵"
+_NAMES_A_PATH = re.compile(r"\b(file|folder|interpreter|program)\b|^Held-out tasks|\.py\b")
+
+
+def summary(model: type[BaseModel]) -> str:
+    """The first paragraph of its docstring."""
+    return " ".join((model.__doc__ or "").strip().partition("\n\n")[0].split())
+
+
+def variants(keys: Keys) -> tuple[str, dict[str, type[BaseModel]]] | None:
+    """For a section that comes in kinds: the key that names the kind, and each kind's schema."""
+    if keys == ("agent",):
+        return "kind", {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in KINDS}
+    return ("scorer", dict(SCORERS)) if keys[:-1] == COMPONENTS else None
+
+
+def stated(values: Mapping[str, Any], keys: Keys) -> Any:
+    """REMOVE where the config does not say."""
+    value: Any = values
+    for key in keys:
+        value = value.get(key, REMOVE) if isinstance(value, Mapping) else REMOVE
+    return value
+
+
+@dataclass(frozen=True)
+class Setting:
+    keys: Keys
+    info: FieldInfo
+    particular: bool = False
+    """Not every kind of agent or scorer has it."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.keys)
+
+    @property
+    def kinds(self) -> dict[str, type[BaseModel]]:
+        """Empty, unless this is the setting that names its section's kind."""
+        tag, kinds = variants(self.keys[:-1]) or (None, {})
+        return kinds if tag == self.keys[-1] else {}
+
+    @property
+    def help(self) -> str:
+        return " ".join((self.info.description or "").split())
+
+    @property
+    def required(self) -> bool:
+        return self.info.is_required()
+
+    @property
+    def default(self) -> Any:
+        return None if self.required else self.info.get_default(call_default_factory=True)
+
+    @property
+    def types(self) -> list[Any]:
+        return [option for option in alternatives(self.info.annotation) if option is not NoneType]
+
+    @property
+    def choices(self) -> list[Any]:
+        """Empty where the value is typed."""
+        if self.types == [bool]:
+            return [True, False]
+        closed = all(get_origin(option) is Literal for option in self.types)
+        return list(self.kinds) or [choice for option in self.types for choice in get_args(option) if closed]
+
+    @property
+    def is_text(self) -> bool:
+        return self.types == [str]
+
+    @property
+    def is_path(self) -> bool:
+        return self.keys[-1] in ("entry", "command") or (self.is_text and bool(_NAMES_A_PATH.search(self.help)))
+
+    def parse(self, text: str) -> Any:
+        """Nothing stands for the default. JSON says exactly what the short forms cannot."""
+        if not (text := text.strip()):
+            return REMOVE
+        origins = {get_origin(option) for option in self.types}
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(exact := json.loads(text), str if self.is_text else list | dict):
+                return exact
+        if self.is_text:
+            return text.replace(LINE_BREAK, "\n")
+        try:
+            if origins == {list} and alternatives(get_args(self.types[0])[0]) == [str] and not text.startswith("["):
+                words = shlex.split(text) if self.keys[-1] == "command" else text.split(",")
+                return [word.strip() for word in words if word.strip()]
+            if list in origins and "," in text and not text.startswith("["):
+                text = f"[{text}]"
+            if origins == {dict} and not text.startswith("{") and text != "null":
+                text = f"{{{text}}}"
+            return YAML(typ="safe", pure=True).load(text)
+        except (YAMLError, ValueError, TypeError, RecursionError):
+            raise InputError(f"{self.name}: that cannot be read. Check its quotes and brackets.") from None
+
+    def text(self, value: Any) -> str:
+        """What `parse` turns back into this value."""
+        if value is REMOVE or value is None:
+            return "null" if value is None and self.default is not None else ""
+        short = value.replace("\n", LINE_BREAK) if isinstance(value, str) else None
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            short = shlex.join(value) if self.keys[-1] == "command" else ", ".join(value)
+        for text in filter(None, [short, json.dumps(value, ensure_ascii=False, default=str)]):
+            with contextlib.suppress(InputError):
+                if one_line(text) == text and self.parse(text) == value:
+                    return text
+        return json.dumps(value, default=str).replace("  ", r" \u0020")
+
+
+def section_of(info: FieldInfo) -> type[BaseModel] | None:
+    return next(
+        (each for each in alternatives(info.annotation) if isinstance(each, type) and issubclass(each, BaseModel)), None
+    )
+
+
+def fields(model: type[BaseModel], keys: Keys) -> Iterator[tuple[Keys, FieldInfo]]:
+    return (((*keys, info.alias or name), info) for name, info in model.model_fields.items())
+
+
+def _of_kind(values: Mapping[str, Any], keys: Keys, tag: str, kinds: dict[str, type[BaseModel]]) -> Iterator[Setting]:
+    model = kinds.get(str(stated(values, (*keys, tag)))) or next(iter(kinds.values()))
+    for setting in settings(values, model, keys):
+        key = setting.keys[len(keys)]
+        yield Setting(setting.keys, setting.info, not all(key in kind.model_fields for kind in kinds.values()))
+
+
+def settings(values: Mapping[str, Any], model: type[BaseModel] = Config, keys: Keys = ()) -> Iterator[Setting]:
+    """All that can be set in a config with these values, whose kinds of agent and scorer decide what there is."""
+    for inner, info in fields(model, keys):
+        if inner == COMPONENTS:
+            components = stated(values, inner)
+            for name in components if isinstance(components, Mapping) else ():
+                yield from _of_kind(values, (*inner, name), "scorer", dict(SCORERS))
+        elif kinds := variants(inner):
+            yield from _of_kind(values, inner, *kinds)
+        elif section := section_of(info):
+            yield from settings(values, section, inner)
+        elif len((setting := Setting(inner, info)).choices) != 1:
+            yield setting

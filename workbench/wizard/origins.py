@@ -1,0 +1,136 @@
+"""What a draft starts from: a task file, a config or a run. A recipe makes a config first."""
+
+import itertools
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from workbench.config import reference
+from workbench.config.loading import FILE_NAME, parse_config
+from workbench.config.schema import Config
+from workbench.errors import InputError
+from workbench.runs.run import Run
+from workbench.supervisor.control import project_of
+from workbench.tasks.files import TaskFiles
+from workbench.tasks.mapping import blank
+from workbench.tasks.preview import preview
+from workbench.tasks.task import Task
+from workbench.training.cards import GIB, Card
+from workbench.wizard import shelf
+from workbench.wizard.draft import Draft, read
+
+# Instruction-tuned, Apache-licensed, not gated, and quick to answer, by the GiB that LoRA beside vLLM needs.
+MODELS = {
+    "Qwen/Qwen3-4B-Instruct-2507": 30,
+    "Qwen/Qwen2.5-1.5B-Instruct": 14,
+    "Qwen/Qwen2.5-0.5B-Instruct": 6,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": 0,
+}
+_ON_A_GPU = {"steps": 100, "tasks_per_step": 8, "samples_per_task": 8, "save_every": 20}
+_ON_A_CPU = {"steps": 12, "max_tokens": 64, "learning_rate": 1e-4, "save_every": 4}
+_TASK_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
+_HELD_OUT = {"validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+_MOST_HELD_OUT, _FEWEST_TO_SPLIT, _MOST_LISTED = 200, 20, 12
+
+
+def default_model(cards: list[Card]) -> str:
+    # A card that shares the host's memory reports none.
+    free = max((16 * GIB if card.free is None else card.free for card in cards), default=0)
+    return next(model for model, needed in MODELS.items() if free >= needed * GIB)
+
+
+def task_files(folder: Path) -> list[str]:
+    """Those in the folder and in its data/ or tasks/, with training files first."""
+    paths = (path for inner in ("", "data", "tasks") for path in itertools.islice((folder / inner).glob("[!.]*"), 2000))
+    names = [str(path.relative_to(folder)) for path in paths if _TASK_FILE.search(path.name) and path.is_file()]
+    names = [name for name in names if name != reference.SCHEMA_FILE]
+    return sorted(names, key=lambda name: ("train" not in name.lower(), "test" in name.lower(), name))[:_MOST_LISTED]
+
+
+def configs(folder: Path) -> list[Path]:
+    return sorted(folder.glob("workbench*.yaml"), key=lambda path: (path.name != FILE_NAME, path.name))
+
+
+def _free_path(folder: Path, taken: Collection[Path] = ()) -> Path:
+    paths = (folder / (FILE_NAME if number == 1 else f"workbench-{number}.yaml") for number in itertools.count(1))
+    return next(path for path in paths if not path.exists() and path not in taken)
+
+
+def _scorer(tasks: list[Task]) -> str:
+    references = [str(task.reference).strip() for task in tasks if not blank(task.reference)]
+    signs = {
+        "code": r"(?s).*\bassert\b.*",
+        "choice": r"\(?[A-J]\)?",
+        "math": r"(?s)[-+−$€£(\[]*[\d.][\d\s.,/:%^*+()\[\]e-]*|.*(####|\\[a-zA-Z]{2,}).*",
+    }
+    fits = (
+        name
+        for name, sign in signs.items()
+        if 2 * sum(bool(re.fullmatch(sign, r[:2000])) for r in references) > len(references)
+    )
+    return next(fits, "exact")
+
+
+def _siblings(folder: Path, train: str) -> dict[str, str]:
+    """test.csv beside train.csv."""
+    found = {}
+    for split, words in _HELD_OUT.items():
+        names = (str(Path(train).with_name(re.sub("(?i)train", word, Path(train).name))) for word in words)
+        if name := next((name for name in names if name != str(Path(train)) and (folder / name).is_file()), None):
+            found[split] = name
+    return found
+
+
+def from_tasks(folder: Path, train: str, cards: list[Card]) -> Draft:
+    """With a scorer that suits the references, held-out tasks, and a model and a batch that suit the cards."""
+    first = preview(TaskFiles(train=train), folder, rows=10 * _MOST_HELD_OUT)
+    if not first.rows:
+        raise InputError(first.problem or f"{train}: holds no tasks.")
+    held_out: dict[str, Any] = _siblings(folder, train)
+    if not held_out and len({str(row.cells) for row in first.rows}) >= _FEWEST_TO_SPLIT:
+        held_out = {"validation_size": _MOST_HELD_OUT if first.more else 0.1}
+    values = {
+        "version": 1,
+        "model": default_model(cards),
+        "tasks": {"train": train, **held_out},
+        "agent": {"kind": "chat"},
+        "reward": {"components": {"correct": {"scorer": _scorer(first.tasks[:200])}}},
+        "training": _ON_A_GPU if cards else _ON_A_CPU,
+    }
+    return Draft(_free_path(folder), f"{reference.MODELINE}\n").changed({(key,): each for key, each in values.items()})
+
+
+def from_file(path: Path) -> Draft:
+    """The config may have faults, which the wizard then shows, as long as it is YAML."""
+    if (text := read(path)) is None:
+        raise InputError(f"{path}: no such file.")
+    draft = Draft(path, text, text)
+    try:
+        _ = draft.values
+    except InputError:
+        parse_config(text, str(path))
+        raise
+    return draft
+
+
+def _brief(config: Config) -> dict[str, Any]:
+    values = config.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    values["agent"] = {"kind": config.agent.kind, **values.get("agent", {})}
+    for name, component in config.reward.components.items():
+        values["reward"]["components"][name] = {"scorer": component.scorer, **values["reward"]["components"][name]}
+    return {key: values[key] for key in Config.model_fields if key in values}
+
+
+def from_config(folder: Path, config: Config) -> Draft:
+    """A new file beside those that the folder has. Only what differs from the defaults is written."""
+    path = _free_path(folder, [draft.path for draft, _ in shelf.kept(folder)])
+    values = {"version": config.version, **_brief(config)}
+    return Draft(path, f"{reference.MODELINE}\n").changed({(key,): each for key, each in values.items()})
+
+
+def from_run(run: Run) -> Draft:
+    project = project_of(run)
+    if not project.folder.is_dir():
+        raise InputError(f"{project.folder}: the run's project is not here. Clone it on the machine that has it.")
+    return from_config(project.folder.resolve(), project.config)

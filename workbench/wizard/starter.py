@@ -1,0 +1,85 @@
+"""Files to start from: an agent, and the whole project that `init --plain` writes."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.config import reference
+from workbench.config.editing import REMOVE
+from workbench.config.loading import FILE_NAME
+from workbench.errors import InputError
+from workbench.recipes.catalog import FOLDER
+from workbench.wizard.draft import Draft
+from workbench.wizard.forms import COMPONENTS, Setting, stated, summary
+from workbench.wizard.origins import from_file
+from workbench.wizard.steps import STEPS
+
+_AGENT = FOLDER / "agents" / "with_calculator.py"
+_PROJECT = FOLDER / "calculator" / "project"
+_FILES = ("agent.py", "rewards.py", "data/train.jsonl", "data/test.jsonl")
+_INTRODUCTION = """\
+# A starter project, in which a small model learns to call a calculator. It runs as it is:
+#   lwb doctor workbench.yaml
+#   lwb run workbench.yaml
+# Then put in your own tasks, agent and reward. A key that is commented out shows its default.
+"""
+
+
+def with_starter_agent(draft: Draft) -> Draft:
+    """Writes a tool loop to agent.py, and points the draft at it. An agent.py that is there already stays."""
+    file = draft.folder / "agent.py"
+    if file.exists():
+        raise InputError(
+            f"{file} exists, and is left as it is. To use it, set kind to python and entry to agent.py:solve."
+        )
+    draft = draft.set(next(setting for setting in draft.settings if setting.name == "agent.kind"), "python")
+    draft.folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(_AGENT, file)
+    return draft.changed({("agent", "entry"): "agent.py:solve"})
+
+
+def _entry(draft: Draft, setting: Setting) -> Iterator[str]:
+    indent, value = "  " * (len(setting.keys) - 1), stated(draft.values, setting.keys)
+    help = summary(setting.kinds[value]) if setting.kinds else setting.help
+    if (choices := setting.choices) and setting.keys[-1] != "scorer":
+        help += f" One of: {', '.join(map(str, choices))}."
+    yield from textwrap.wrap(help, 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+    shown = setting.default if value is REMOVE else value
+    text = "" if shown is None else shown if isinstance(shown, str) else json.dumps(shown)
+    yield f"{indent}{'# ' * (value is REMOVE)}{setting.keys[-1]}: {text}".rstrip()
+
+
+def _commented(draft: Draft) -> str:
+    """The draft's values, with the schema's help, and the defaults that are worth knowing."""
+    lines, opened = [reference.MODELINE, _INTRODUCTION, "version: 1"], {()}
+    for step in (STEPS[-1], STEPS[1], STEPS[0], *STEPS[2:-1]):
+        shown = step.form(draft)[0]
+        for name in draft.components if COMPONENTS[0] in step.sections else ():
+            shown += [each for each in step.form(draft, name)[0] if stated(draft.values, each.keys) is not REMOVE]
+        for setting in sorted(shown, key=lambda each: (each.keys[0] not in step.sections[:1], len(each.keys))):
+            for depth in range(1, len(setting.keys)):
+                if (section := setting.keys[:depth]) not in opened:
+                    opened.add(section)  # type: ignore[arg-type]
+                    lines += [""] * (depth == 1) + [f"{'  ' * (depth - 1)}{section[-1]}:"]
+            lines += _entry(draft, setting)
+    return "\n".join(lines) + "\n"
+
+
+def write_project(folder: Path) -> list[str]:
+    """Returns the files' names. Nothing is overwritten, and the config comes last."""
+    if taken := [name for name in (FILE_NAME, *_FILES) if (folder / name).exists()]:
+        raise InputError(
+            f"{folder}: already has {', '.join(taken)}. Choose a new folder, or edit it with `lwb init` in a terminal."
+        )
+    example = from_file(_PROJECT / FILE_NAME).changed({("name",): REMOVE})
+    try:
+        for name in _FILES:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(_PROJECT / name, folder / name)
+        replace(example, path=folder / FILE_NAME, text=_commented(example), on_disk=None).saved()
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose a folder that can be written to.") from None
+    return [FILE_NAME, *_FILES, reference.SCHEMA_FILE]

@@ -1,0 +1,66 @@
+"""The seven steps, and which settings each shows at first. A setting that is not named here is folded away."""
+
+from dataclasses import dataclass
+
+from workbench.config.editing import REMOVE
+from workbench.wizard.draft import Draft, Problem
+from workbench.wizard.forms import COMPONENTS, Setting, stated
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    purpose: str
+    sections: tuple[str, ...]
+    shown: str = ""
+
+    def owns(self, section: str) -> bool:
+        """The last step takes what no other does, so a new section of the schema has a place."""
+        return section in self.sections or (self is STEPS[-1] and not any(section in each.sections for each in STEPS))
+
+    def problems(self, draft: Draft) -> list[Problem]:
+        return [problem for problem in draft.problems if self.owns(problem.key.partition(".")[0])]
+
+    def form(self, draft: Draft, component: str | None = None) -> tuple[list[Setting], list[Setting]]:
+        """The settings to show, and those to fold. What is required, set, or particular to a kind is never folded."""
+        inside = () if component is None else (*COMPONENTS, component)
+        own = [
+            setting
+            for setting in draft.settings
+            if self.owns(setting.keys[0]) and (setting.keys[:3] == inside if inside else setting.keys[:2] != COMPONENTS)
+        ]
+        named = self.shown.split()
+
+        def label(setting: Setting) -> str:
+            return ".".join(setting.keys[len(inside) or 1 :] or setting.keys)
+
+        def matters(setting: Setting) -> bool:
+            given = stated(draft.values, setting.keys) is not REMOVE
+            return label(setting) in named or setting.required or setting.particular or given
+
+        def place(setting: Setting) -> tuple[bool, bool, int]:
+            first = setting.required and not setting.kinds
+            return not setting.kinds, not first, named.index(label(setting)) if label(setting) in named else len(named)
+
+        return sorted(filter(matters, own), key=place), [setting for setting in own if not matters(setting)]
+
+
+STEPS = (
+    Step(
+        "Tasks",
+        "What it practises on",
+        ("tasks",),
+        "train columns.prompt columns.reference template system validation validation_size test",
+    ),
+    Step("Model", "What is trained", ("model", "hub"), "model hub"),
+    Step("Agent", "What calls the model", ("agent",), "kind max_turns timeout"),
+    Step("Reward", "What it is paid for", ("reward",), "success weight only_if"),
+    Step("Hardware", "Where it trains", ("hardware", "runtime"), "preset gpus python"),
+    Step(
+        "Training",
+        "How much, and how fast",
+        ("training", "evaluation"),
+        "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every",
+    ),
+    Step("Review", "Check it, and go", (), "name"),
+)

@@ -1,0 +1,68 @@
+"""The real thing that each step tries. A trial is `function(project, tell) -> blocks`, and may raise WorkbenchError."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from workbench.wizard.draft import Draft
+from workbench.wizard.forms import stated
+
+Stamps = dict[str, dict[Path, int]]
+
+
+class Trial(NamedTuple):
+    title: str
+    function: str
+    sections: tuple[str, ...] | None
+    """The parts of the config that it reads. None for all."""
+    training: tuple[str, ...] | None = None
+    """Of the training section, only these keys matter to it."""
+
+
+_PLANNED = ("model", "hub", "hardware", "runtime", "training")
+
+_SAMPLED = ("samples_per_task", "max_tokens", "context", "temperature", "top_p", "seed", "swift_args")
+
+TRIALS = {
+    "tasks": Trial("As understood", "tasks:surveyed", ("tasks", "model", "hub", "training"), ("context", "max_tokens")),
+    "model": Trial("Looked up", "model:looked_up", ("model", "hub", "runtime", "training"), ("swift_args", "tuner")),
+    "agent": Trial("One episode", "agent:rehearsed", ("tasks", "agent")),
+    "episode": Trial("One episode", "agent:sampled", None, _SAMPLED),
+    "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward")),
+    "hardware": Trial("This machine", "plan:machine", _PLANNED),
+    "training": Trial("The plan", "plan:batches", _PLANNED),
+    "commands": Trial("The exact commands", "plan:commands", None),
+    "review": Trial("The doctor", "review:examined", None),
+    "baseline": Trial("The baseline", "review:baseline", None, _SAMPLED),
+}
+
+
+def inputs(trial: str, draft: Draft, stamps: Stamps) -> str:
+    """A trial's report holds for as long as this stays the same."""
+    sections = TRIALS[trial].sections
+    problems = [each for each in draft.problems if sections is None or any(map(each.within, sections))]
+    values = {name: value for name, value in draft.values.items() if sections is None or name in sections}
+    if keys := TRIALS[trial].training:
+        values["training"] = [stated(values, ("training", key)) for key in keys]
+    written = [stamp for name, stamp in stamps.items() if sections is None or name in sections]
+    return repr([problems, sorted(values.items()), written])
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
+def stamps_of(draft: Draft) -> Stamps:
+    """For each section, when the files that it names were last written."""
+    found: Stamps = {}
+    for section, value in draft.values.items():
+        for text in _texts(value):
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                if (file := draft.folder / Path(text.rpartition(":")[0] or text).expanduser()).is_file():
+                    found.setdefault(section, {})[file] = file.stat().st_mtime_ns
+    return found

@@ -1,0 +1,51 @@
+"""Runs the agent on the first task: against a stand-in, an endpoint or the model itself."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from widgets.lines import count, number
+from workbench.config.project import Project
+from workbench.health import trial
+from workbench.health.checks import agent
+from workbench.health.subject import Subject
+from workbench.runs.records import Episode
+from workbench.wizard.report import Block, Excerpt, Fact, Tell, note
+
+
+def _shown(episode: Episode) -> Iterator[Block]:
+    if episode.tools:
+        yield Fact("tools", ", ".join(str(tool.get("function", tool).get("name")) for tool in episode.tools))
+    yield msgspec.structs.replace(episode, tools=[], fields={})
+
+
+def rehearsed(project: Project, tell: Tell) -> list[Block]:
+    """The reward is a stand-in too, so no judge is paid."""
+    tell([], "running the agent")
+    subject = Subject(project)
+    agent.present(subject)
+    finding = agent.rehearsed(subject)
+    episode = subject.rehearsal()
+    works = note("ok", f"The agent made {count(len(episode.turns), 'call')}. The replies here are a stand-in's.")
+    return [works if finding.status == "ok" else finding.named(""), *_shown(episode)]
+
+
+def sampled(project: Project, tell: Tell, endpoint: str = "") -> list[Block]:
+    tell([], "starting")
+    tried = trial.trial_episode(project, endpoint or None, lambda status: tell([], status.activity or status.state))
+    episode = tried.episode
+    outcome = f"{count(len(episode.turns), 'turn')}, ended: {episode.end}, reward {number(episode.reward)}."
+    blocks: list[Block] = [
+        note("fail" if episode.reward is None else "ok" if episode.end == "done" else "warn", outcome),
+        *(
+            Fact(name, f"{number(part.score)} {part.error or part.explanation}")
+            for name, part in episode.components.items()
+        ),
+        *_shown(episode),
+    ]
+    for sequence in tried.sequences:
+        for span in sequence.spans:
+            ids = sequence.ids[span.start : span.start + len(span.logprobs)]
+            pieces = (tried.vocabulary.get(each, (f"<{each}>", False))[0] for each in ids)
+            blocks.append(Excerpt(f"Turn {span.turn + 1} would train {count(len(ids), 'token')}", "·".join(pieces)))
+    return blocks

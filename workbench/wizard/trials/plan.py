@@ -1,0 +1,93 @@
+"""The machine, the presets that fit it, and the batches and commands that come of the config."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import pairwise
+
+from widgets.lines import count
+from workbench.config.project import Project
+from workbench.errors import WorkbenchError
+from workbench.health.checks import hardware, stack
+from workbench.health.presets import preset_options
+from workbench.health.result import Finding
+from workbench.health.subject import Subject
+from workbench.supervisor.control import new_folder
+from workbench.training.cards import GIB
+from workbench.training.launch import training_launch
+from workbench.training.plan import Plan
+from workbench.training.shape import read_shape
+from workbench.wizard.report import Block, Excerpt, Fact, Tell, note
+
+_BATCH_FLAGS = ("batch_size", "gradient_accumulation_steps", "num_generations", "steps_per_generation", "max_steps")
+
+
+def _memory(plan: Plan) -> Iterator[Block]:
+    if plan.memory:
+        yield Excerpt("Estimated peak on a GPU")
+        yield from (Fact(phase, f"{size / GIB:.1f} GiB") for phase, size in vars(plan.memory).items())
+
+
+def machine(project: Project, tell: Tell) -> list[Block]:
+    tell([], "looking at the machine")
+    subject = Subject(project)
+    found = subject.machine()
+    verdicts: list[Block] = [hardware.gpus(subject).named("")]
+    blocks: list[Block] = [
+        Fact("RAM", f"{found.ram_free / GIB:.1f} of {found.ram / GIB:.1f} GiB free"),
+        Fact("disk", f"{found.disk_free / GIB:,.0f} GiB free"),
+    ]
+    tell(verdicts + blocks, "planning")
+    try:
+        plan = subject.launch().plan
+        verdicts.append(note("ok", " ".join(plan.reasons) or f"It trains with the preset {plan.preset}."))
+        blocks += _memory(plan)
+        if (packages := stack.packages(subject)) and packages.status != "ok":
+            verdicts.append(packages.named(""))
+    except WorkbenchError as error:
+        verdicts.append(Finding.of_error(error).named(""))
+    tell(verdicts + blocks, "trying the presets")
+    options = preset_options(project.config, read_shape(project.model, project.config.hub), found.cards)
+    blocks.append(Excerpt("Presets that fit"))
+    for option in options:
+        if option.plan:
+            memory = f"; {option.plan.memory}" if option.plan.memory else ""
+            blocks.append(Fact(option.preset, f"{option.validation}{memory}"))
+    obstacles: dict[str, list[str]] = {}
+    for option in options:
+        if option.obstacle:
+            why = option.obstacle.removeprefix("hardware.preset: ") if found.cards else "They need a GPU."
+            obstacles.setdefault(why, []).append(option.preset)
+    blocks += [Excerpt(f"Not {', '.join(presets)}", why) for why, presets in obstacles.items()]
+    return verdicts + blocks
+
+
+def batches(project: Project, tell: Tell) -> list[Block]:
+    training = project.config.training
+    episodes = training.tasks_per_step * training.samples_per_task
+    blocks: list[Block] = [
+        Fact(
+            "a step", f"{count(training.tasks_per_step, 'task')} × {training.samples_per_task} = {episodes:,} episodes"
+        ),
+        Fact("in all", f"{training.steps * episodes:,} episodes of {training.steps * training.tasks_per_step:,} tasks"),
+    ]
+    tell(blocks, "planning")
+    launch = training_launch(project, project.folder)
+    plan = launch.plan
+    flags = [f"{flag} {value}" for flag, value in pairwise(launch.commands[-1].argv) if flag.endswith(_BATCH_FLAGS)]
+    processes = f"{plan.ranks} process{'es' * (plan.ranks > 1)}"
+    return [
+        note("ok", f"It divides evenly: {processes}, in micro-batches of {plan.micro_batch}."),
+        *blocks,
+        Fact("context", f"{plan.context:,} tokens, {training.max_tokens:,} for a reply"),
+        *_memory(plan),
+        Excerpt("For ms-swift", "\n".join(flags)),
+    ]
+
+
+def commands(project: Project, tell: Tell, config: str) -> list[Block]:
+    blocks: list[Block] = [Excerpt("Without the wizard", shlex.join(["lwb", "run", config]), "bash")]
+    tell(blocks, "planning")
+    for each in training_launch(project, new_folder(project.folder / "runs", project.name), dry_run=True).commands:
+        lines = [*(f"{name}={shlex.quote(value)}" for name, value in each.env.items()), shlex.join(each.argv)]
+        blocks.append(Excerpt(f"It starts the {each.name}", " \\\n".join(lines).replace(" --", " \\\n  --"), "bash"))
+    return blocks

@@ -1,0 +1,34 @@
+"""The doctor's checks, and the baseline."""
+
+from collections import Counter
+
+from workbench.config.project import Project
+from workbench.health.baseline import take_baseline
+from workbench.health.doctor import run_checks
+from workbench.health.result import Result
+from workbench.wizard.report import Block, Excerpt, Tell
+
+
+def _worst_first(results: list[Result]) -> list[Block]:
+    return [*sorted(results, key=lambda result: ("fail", "warn", "ok").index(result.status))]
+
+
+def examined(project: Project, tell: Tell) -> list[Block]:
+    results: list[Result] = []
+
+    def so_far() -> list[Block]:
+        tally = Counter(result.status for result in results)
+        return [Excerpt(f"{tally['ok']} pass, {tally['warn']} warn, {tally['fail']} fail"), *_worst_first(results)]
+
+    run_checks(project, results.append, on_start=lambda name: tell(so_far(), f"checking {name}"))
+    return so_far()
+
+
+def baseline(project: Project, tell: Tell) -> list[Block]:
+    tell([], "starting")
+    taken = take_baseline(
+        project,
+        on_status=lambda now: tell([], f"{now.activity or now.state}: {now.episodes_done}"),
+    )
+    results = [Result("", each.status, each.message, each.fix) for each in taken.results]
+    return [*_worst_first(results), Excerpt("Its episodes", f"lwb open {taken.folder}")]
