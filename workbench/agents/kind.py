@@ -58,6 +58,8 @@ class Agent(Section):
     """The most tokens sampled in an episode, over all its turns."""
     timeout: float = Field(300, gt=0)
     """The most seconds for an episode. Waiting for the model does not count."""
+    side_models: list[str] = ["side"]
+    """A call that names one of these models, say for a title, is answered but is no turn and is not trained on."""
     concurrency: PositiveInt = 64
     """The most episodes in flight."""
     python: str | None = None

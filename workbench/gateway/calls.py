@@ -1,5 +1,6 @@
 """A model call and its reply, whichever protocol carried it and whichever policy answers."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -49,12 +50,16 @@ class Reply:
     completion_tokens: int | None = None
     tokens: Tokens | None = None
     unparsed_tool_call: bool = False
+    stop_string: str | None = None
+    """The agent's stop string that ended it, where the policy says."""
 
 
 class CallError(Exception):
-    """`invalid` is the agent's mistake, `context` and `budget` end the episode, and `policy` is not the agent's."""
+    """`context` and `budget` end the episode, `policy` is not the agent's fault, and the others are its mistakes."""
 
-    def __init__(self, kind: Literal["invalid", "context", "budget", "policy"], message: str) -> None:
+    def __init__(
+        self, kind: Literal["invalid", "unknown", "large", "context", "budget", "policy"], message: str
+    ) -> None:
         super().__init__(message)
         self.kind = kind
 
@@ -80,11 +85,9 @@ def _tool_call(call: Any) -> dict[str, Any]:
     function = call.get("function") if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise CallError("invalid", "A tool call must have a function with a name.")
-    return {
-        "id": call.get("id"),
-        "type": "function",
-        "function": {"name": function["name"], "arguments": function.get("arguments") or "{}"},
-    }
+    arguments = function.get("arguments") or "{}"
+    arguments = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return {"id": call.get("id"), "type": "function", "function": {"name": function["name"], "arguments": arguments}}
 
 
 def plain_messages(messages: Any) -> list[Message]:

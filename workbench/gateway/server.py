@@ -1,35 +1,49 @@
 """The gateway's HTTP server. It listens on loopback, and an episode's URL is its only credential."""
 
+import asyncio
 import contextlib
 import json
 import re
 import secrets
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from aiohttp import web
 
-from workbench.gateway import chat_completions
-from workbench.gateway.calls import CallError
+from workbench.gateway.calls import CallError, Reply
+from workbench.gateway.protocols import PROTOCOLS
+from workbench.gateway.protocols.exchange import Exchange
 from workbench.gateway.session import Session
 
-PROTOCOLS = [chat_completions]
 MOST_BYTES = 64 << 20
+_STATUSES = {"policy": 502, "unknown": 404, "large": 413}
+_STREAM_HEADERS = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
+# The fields of OpenAI's list of models and of Anthropic's, since both are at one path.
+_MODEL = {"id": "policy", "object": "model", "created": 0, "owned_by": "workbench"}
+_MODEL |= {"type": "model", "display_name": "policy", "created_at": "1970-01-01T00:00:00Z"}
+_MODELS = {"object": "list", "data": [_MODEL], "has_more": False, "first_id": "policy", "last_id": "policy"}
+
+
+@contextlib.asynccontextmanager
+async def _running(app: web.Application) -> AsyncIterator[web.AppRunner]:
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        yield runner
+    finally:
+        await runner.cleanup()
 
 
 @contextlib.asynccontextmanager
 async def listening(app: web.Application) -> AsyncIterator[str]:
     """Serves on a free loopback port, and gives the address."""
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
+    async with _running(app) as runner:
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
 
 
 def _decode(data: bytes) -> dict[str, Any]:
@@ -53,49 +67,95 @@ def _json(data: Any, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(data), status=status, content_type="application/json", headers=headers)
 
 
+def _refusal(protocol: type[Exchange], error: CallError) -> web.Response:
+    return _json(protocol.error(error), _STATUSES.get(error.kind, 400))
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    session: Session
+    stored: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+
 class Gateway:
-    def __init__(self) -> None:
-        self._sessions: dict[str, Session] = {}
+    def __init__(self, keep_alive_seconds: float = 10) -> None:
+        self._admitted: dict[str, _Admitted] = {}
         self._address = ""
+        self._keep_alive_seconds = keep_alive_seconds
+
+    def _app(self) -> web.Application:
+        app = web.Application(client_max_size=MOST_BYTES)
+        for protocol in PROTOCOLS:
+            app.router.add_post(f"/{{key}}/{protocol.path}", partial(self._call, protocol))
+        app.router.add_get("/{key}/v1/models", self._models)
+        app.router.add_get("/{key}/v1/models/{name:.+}", self._models)
+        return app
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator["Gateway"]:
-        app = web.Application(client_max_size=MOST_BYTES)
-        for protocol in PROTOCOLS:
-            app.router.add_post(f"/{{key}}/{protocol.PATH}", partial(self._call, protocol))
-        app.router.add_get("/{key}/v1/models", self._models)
-        async with listening(app) as self._address:
+        async with listening(self._app()) as self._address:
             yield self
 
     @contextlib.contextmanager
     def admit(self, session: Session) -> Iterator[str]:
         """Gives the session a URL that works until the block is left."""
         key = secrets.token_urlsafe(24)
-        self._sessions[key] = session
+        self._admitted[key] = _Admitted(session)
         try:
             yield f"{self._address}/{key}"
         finally:
-            del self._sessions[key]
+            del self._admitted[key]
 
-    def _session(self, request: web.Request) -> Session:
-        session = self._sessions.get(request.match_info["key"])
-        if session is None:
-            body = chat_completions.error(CallError("invalid", "No episode has this URL. It may have ended."))
-            raise web.HTTPNotFound(text=json.dumps(body), content_type="application/json")
-        return session
+    def _episode(self, request: web.Request) -> _Admitted:
+        if (admitted := self._admitted.get(request.match_info["key"])) is None:
+            raise CallError("unknown", "No episode has this URL. It may have ended.")
+        return admitted
 
     async def _models(self, request: web.Request) -> web.Response:
-        self._session(request)
-        model = {"id": "policy", "object": "model", "created": 0, "owned_by": "workbench"}
-        return _json({"object": "list", "data": [model]})
-
-    async def _call(self, protocol: ModuleType, request: web.Request) -> web.Response:
-        session = self._session(request)
         try:
-            body = _decode(await request.read())
-            reply = await session.call(protocol.read_request(body))
+            self._episode(request)
         except CallError as error:
-            return _json(protocol.error(error), 502 if error.kind == "policy" else 400)
-        if body.get("stream"):
-            return web.Response(text="".join(protocol.events(body, reply)), content_type="text/event-stream")
-        return _json(protocol.response(body, reply))
+            return _refusal(Exchange, error)
+        return _json(_MODEL if "name" in request.match_info else _MODELS)
+
+    async def _call(self, protocol: type[Exchange], request: web.Request) -> web.StreamResponse:
+        try:
+            episode = self._episode(request)
+            exchange = protocol(_decode(await request.read()), episode.stored)
+            call = episode.session.call(exchange.request(), exchange.model)
+            if exchange.body.get("stream"):
+                return await self._stream(request, exchange, asyncio.create_task(call))
+            return _json(exchange.response(await call))
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(protocol, CallError("large", f"A request can have at most {MOST_BYTES >> 20} MB."))
+        except CallError as error:
+            return _refusal(protocol, error)
+
+    async def _stream(self, request: web.Request, exchange: Exchange, call: asyncio.Task[Reply]) -> web.StreamResponse:
+        """The headers wait for the reply or the first keep-alive, so that a quick refusal still has its status."""
+        stream = web.StreamResponse(headers=_STREAM_HEADERS)
+        try:
+            while not (await asyncio.wait([call], timeout=self._keep_alive_seconds))[0]:
+                await stream.prepare(request)
+                await stream.write(exchange.keep_alive().encode())
+            if not stream.prepared:
+                return web.Response(body=exchange.events(call.result()).encode(), headers=_STREAM_HEADERS)
+            try:
+                await stream.write_eof(exchange.events(call.result()).encode())
+            except CallError as error:
+                await stream.write_eof(exchange.error_event(error).encode())
+        except ConnectionError:
+            pass  # The agent has gone.
+        finally:
+            call.cancel()
+        return stream
+
+
+@contextlib.asynccontextmanager
+async def private_socket(session: Session, path: Path) -> AsyncIterator[str]:
+    """Serves one episode on a Unix socket that leads to no other. Gives the path part of its URL."""
+    gateway = Gateway()
+    async with _running(gateway._app()) as runner:
+        await web.UnixSite(runner, path).start()
+        with gateway.admit(session) as url_path:
+            yield url_path

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from workbench.gateway.calls import CallError, Policy, Reply, Request, Sampling
@@ -10,6 +11,7 @@ from workbench.runs.records import End
 
 # An agent that was refused gets this long to release what it holds.
 _GRACE_SECONDS = 3.0
+_SEEDS = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Limits:
     turns: int
     tokens: int | None
     seconds: float
+    side_models: Collection[str] = ()
 
 
 class Session:
@@ -30,6 +33,7 @@ class Session:
         self._sampling = sampling
         self._limits = limits
         self._calls = 0
+        self._side_calls = 0
         self._tokens = 0
         self._in_flight: set[asyncio.Task[Reply]] = set()
         self._started = self._resumed = time.monotonic()
@@ -63,8 +67,6 @@ class Session:
         return error
 
     def _allowance(self, request: Request) -> int:
-        if self.end or self.over.is_set():
-            raise CallError("budget", f"This episode is over. {self.error or ''}".strip())
         if self._calls >= self._limits.turns:
             raise self._finish("turns", CallError("budget", f"The limit of {self._limits.turns} turns is reached."))
         allowance = min(self._sampling.max_tokens, request.max_tokens or self._sampling.max_tokens)
@@ -74,39 +76,61 @@ class Session:
             raise self._finish("tokens", CallError("budget", f"The limit of {self._limits.tokens} tokens is reached."))
         return min(allowance, self._limits.tokens - self._tokens)
 
-    async def call(self, request: Request) -> Reply:
-        """Raises CallError. A caller that goes away takes its call with it, so a retry is not recorded twice."""
-        allowance = self._allowance(request)
-        sampling = replace(
-            self._sampling,
-            max_tokens=allowance,
-            seed=(self._sampling.seed + self._calls) % (1 << 31),
-            previous=self.transcript.last_tokens,
-        )
-        started = time.monotonic()
+    async def _ask(self, request: Request, sampling: Sampling) -> Reply:
+        """The agent's clock stands still while any call is in flight."""
         self._spent = self.seconds
         self._timer.cancel()
-        # Reserved now, so that parallel calls cannot overrun the limits together.
-        self._calls += 1
-        self._tokens += allowance
         call = asyncio.create_task(self._policy.complete(request, sampling))
         self._in_flight.add(call)
         try:
-            reply = await call
-        except BaseException as error:
-            self._calls -= 1
-            if isinstance(error, CallError) and error.kind != "invalid":
-                self._finish("context" if error.kind == "context" else "error", error)
+            return await call
+        except CallError as error:
+            if error.kind == "policy":
+                self._finish("error", error)
             raise
         finally:
-            self._tokens -= allowance
             self._in_flight.discard(call)
             if not self.waiting and not self.over.is_set():
                 self._resumed = time.monotonic()
                 self._timer = asyncio.get_running_loop().call_later(self._limits.seconds - self._spent, self._time_out)
+
+    async def _turn(self, request: Request) -> Reply:
+        allowance = self._allowance(request)
+        seed = (self._sampling.seed + self._calls) % _SEEDS
+        sampling = replace(self._sampling, max_tokens=allowance, seed=seed, previous=self.transcript.last_tokens)
+        started = time.monotonic()
+        # Reserved now, so that parallel calls cannot overrun the limits together.
+        self._calls += 1
+        self._tokens += allowance
+        try:
+            reply = await self._ask(request, sampling)
+        except BaseException as error:
+            self._calls -= 1
+            if isinstance(error, CallError) and error.kind == "context":
+                self._finish("context", error)
+            raise
+        finally:
+            self._tokens -= allowance
         self._tokens += reply.completion_tokens or 0
         self.transcript.add(request, reply, started - self._started, time.monotonic() - started)
         return reply
+
+    async def _side_call(self, request: Request) -> Reply:
+        """It has a budget and seeds of its own, so that it changes nothing about the episode's turns."""
+        if self._side_calls >= self._limits.turns:
+            raise CallError("budget", f"The limit of {self._limits.turns} side calls is reached.")
+        self._side_calls += 1
+        allowance = min(self._sampling.max_tokens, request.max_tokens or self._sampling.max_tokens)
+        seed = (self._sampling.seed - self._side_calls) % _SEEDS
+        reply = await self._ask(request, replace(self._sampling, max_tokens=allowance, seed=seed))
+        self.transcript.side_calls.append([*request.messages, reply.message])
+        return reply
+
+    async def call(self, request: Request, model: str | None = None) -> Reply:
+        """Raises CallError. A caller that goes away takes its call with it, so a retry is not recorded twice."""
+        if self.end or self.over.is_set():
+            raise CallError("budget", f"This episode is over. {self.error or ''}".strip())
+        return await (self._side_call(request) if model in self._limits.side_models else self._turn(request))
 
     def natural_end(self) -> End:
         """How an episode ended whose agent returned by itself."""

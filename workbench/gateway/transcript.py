@@ -30,6 +30,7 @@ class Transcript:
         self.tools: list[dict[str, Any]] = []
         self.turns: list[Turn] = []
         self.sequences: list[TokenSequence] = []
+        self.side_calls: list[list[Message]] = []
         self._conversation: list[Message] = []
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import secrets
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -77,11 +78,17 @@ class EndpointPolicy:
             [message] = plain_messages([choice["message"] | {"role": "assistant"}])
         except (msgspec.DecodeError, LookupError, TypeError, CallError):
             raise self._failure(f"its reply is not a chat completion: {data.decode(errors='replace')}") from None
+        finish = str(choice.get("finish_reason") or "stop")
+        for call in message.get("tool_calls", ()):
+            call["id"] = call["id"] or f"call_{secrets.token_hex(8)}"
+        # vLLM and SGLang say which stop string they met.
+        met = choice.get("stop_reason") or choice.get("matched_stop")
         return Reply(
             message,
-            str(choice.get("finish_reason") or ("tool_calls" if "tool_calls" in message else "stop")),
+            "tool_calls" if "tool_calls" in message and finish == "stop" else finish,
             _count(answer.get("usage"), "prompt_tokens"),
             _count(answer.get("usage"), "completion_tokens"),
+            stop_string=met if met in request.stop else None,
         )
 
     async def adopt_only_model(self) -> None:

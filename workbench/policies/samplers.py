@@ -23,6 +23,7 @@ class Answer(Struct):
     tool_calls: list[dict[str, str]] = []
     unparsed: bool = False
     cut_off: bool = False
+    stop_string: str | None = None
     prompt: list[int] = []
     sampled: list[int] = []
     logprobs: list[float | None] = []
@@ -52,7 +53,7 @@ def _reply(answer: Answer, seed: int) -> Reply:
         ]
     finish = "length" if answer.cut_off else "tool_calls" if answer.tool_calls else "stop"
     tokens = Tokens(answer.prompt, answer.sampled, [round(logprob, 6) for logprob in logprobs])
-    return Reply(message, finish, len(answer.prompt), len(answer.sampled), tokens, answer.unparsed)
+    return Reply(message, finish, len(answer.prompt), len(answer.sampled), tokens, answer.unparsed, answer.stop_string)
 
 
 class SamplerPolicy:

@@ -119,6 +119,8 @@ class Episode(Struct, kw_only=True):
     messages: list[Message] = []
     tools: list[dict[str, Any]] = []
     turns: list[Turn] = []
+    side_calls: list[list[Message]] = []
+    """Calls that were answered and not trained on, such as for a title. Each is its prompt and then its reply."""
     output: str = ""
     """What the agent printed."""
     workspace: str | None = None

@@ -27,7 +27,7 @@ class Attempt:
         """Decides how the episode ended. What the policy can cause is scored, and nothing else is."""
         record, session, transcript = self.record, self.session, self.session.transcript
         record.messages = transcript.messages or list(self.task.messages)
-        record.turns, record.tools = transcript.turns, transcript.tools
+        record.turns, record.tools, record.side_calls = transcript.turns, transcript.tools, transcript.side_calls
         record.output, record.seconds = outcome.output, round(session.seconds, 3)
         record.end = session.end or ("crash" if outcome.crash else session.natural_end())
         record.error = session.error if record.end == "error" else outcome.crash if record.end == "crash" else None
@@ -46,7 +46,7 @@ class Attempt:
         self.scorable = record.end != "error"
 
     def submission(self) -> Submission:
-        return submission_of(self.record, str(self.workspace))
+        return submission_of(self.record, str(self.workspace), self.session.transcript.sequences)
 
     def judge(self, verdict: Verdict) -> None:
         record = self.record

@@ -86,7 +86,8 @@ class Rollouts:
             reference=task.reference,
             fields=task.fields,
         )
-        session = Session(order.policy, sampling, Limits(agent.max_turns, agent.max_tokens, agent.timeout))
+        limits = Limits(agent.max_turns, agent.max_tokens, agent.timeout, agent.side_models)
+        session = Session(order.policy, sampling, limits)
         return Attempt(record, task, session, self._workspaces.create())
 
     async def _play(self, order: Order, task: Task, number: int, sample: int) -> Attempt:

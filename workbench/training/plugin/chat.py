@@ -131,16 +131,17 @@ class Chat:
         prompt, ids = completion.prompt, completion.ids
         ended = bool(ids) and ids[-1] in prompt.stop_ids
         text = self.decode(ids[:-1] if ended else ids)
-        cuts = [text.index(stop) for stop in prompt.stop if stop in text]
+        cut, stop = min(((text.index(stop), stop) for stop in prompt.stop if stop in text), default=(None, None))
         parts = read_reply(
-            text[: min(cuts, default=None)],
+            text[:cut],
             thinking=self.decode(prompt.ids[-8:]).rstrip().endswith(OPEN),
             parser=self._template.agent_template,
             tools=prompt.tools,
         )
         return parts | {
             "id": prompt.id,
-            "cut_off": not ended and not cuts,
+            "cut_off": not ended and stop is None,
+            "stop_string": None if stop in self._stop else stop,
             "prompt": prompt.ids,
             "sampled": ids,
             "logprobs": completion.logprobs,
