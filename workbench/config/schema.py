@@ -8,6 +8,8 @@ from rewards import RewardConfig
 from workbench.agents import AgentConfig
 from workbench.agents.chat import ChatAgent
 from workbench.config.section import Section
+from workbench.errors import suggest
+from workbench.health.alerts import RULES
 from workbench.tasks.files import TaskFiles
 
 Preset = Literal["auto", "cpu", "one-gpu", "two-gpu-shared", "multi-gpu", "rollout-server", "megatron"]
@@ -88,7 +90,7 @@ class Training(Section):
     keep_checkpoints: PositiveInt = 3
     """How many of the latest checkpoints to keep. The best on validation is kept too."""
     validate_every: PositiveInt | None = None
-    """Steps between evaluations on the validation tasks. Default: `save_every`."""
+    """Steps between evaluations on the validation tasks. Each is saved too. Default: `save_every`."""
     seed: NonNegativeInt = 0
     """Decides the order of tasks, the sampling and the adapter's starting weights."""
     swift_args: dict[str, SwiftValue] = {}
@@ -104,6 +106,34 @@ class Evaluation(Section):
     """Use only the first so many tasks."""
     temperature: float | None = Field(None, ge=0)
     """0 always takes the likeliest token. Default: the training temperature."""
+
+
+class Alerts(Section):
+    """What happens when something goes wrong during a run."""
+
+    webhook_env: str | None = None
+    """The environment variable that holds a webhook's URL. Each alert, and the run's end, is posted there."""
+    stop: list[str] = []
+    """The alerts that stop the run, such as `[nan, collapse, stall]`."""
+    ignore: list[str] = []
+    """The alerts that are never raised."""
+    stall_seconds: float | None = Field(None, gt=0)
+    """How long nothing may move. Default: three step times and at least 60, or 600 where no step says how long."""
+
+    @field_validator("webhook_env")
+    @classmethod
+    def _is_not_a_url(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("Give the name of an environment variable, such as LWB_WEBHOOK. The URL is a secret.")
+        return name
+
+    @field_validator("stop", "ignore")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if name not in RULES:
+                raise ValueError(f'unknown alert "{name}". {suggest(name, RULES)}')
+        return names
 
 
 class Runtime(Section):
@@ -128,4 +158,5 @@ class Config(Section):
     hardware: Hardware = Hardware()
     training: Training = Training()
     evaluation: Evaluation = Evaluation()
+    alerts: Alerts = Alerts()
     runtime: Runtime = Runtime()

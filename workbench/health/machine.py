@@ -93,7 +93,7 @@ def _gpus() -> tuple[list[Gpu], str | None, str | None, str | None]:
         pynvml.nvmlShutdown()
 
 
-def _ram() -> tuple[int, int]:
+def ram() -> tuple[int, int]:
     """A rented box is often a container, in which the host's figures are far too hopeful."""
     host = psutil.virtual_memory()
     for folder, limit_file, held in (
@@ -114,7 +114,7 @@ def existing(path: Path) -> Path:
 
 def survey_machine(folder: Path) -> Machine:
     """The disk is the one that holds `folder`."""
-    return Machine(*_gpus(), *_ram(), shutil.disk_usage(existing(folder)).free)
+    return Machine(*_gpus(), *ram(), shutil.disk_usage(existing(folder)).free)
 
 
 def _only_adopted(parent: psutil.Process) -> bool:

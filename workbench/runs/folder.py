@@ -39,6 +39,8 @@ class RunFolder:
         self._lock = threading.Lock()
         self._summaries: Follower[Batch | Rewind] = Follower(files, layout.BATCHES, Batch | Rewind)
         self._batches: dict[str, Batch] = {}
+        self._news: Follower[Event] = Follower(files, layout.EVENTS, Event)
+        self._events: list[Event] = []
         self._words: Follower[dict[int, tuple[str, bool]]] = Follower(
             files, layout.VOCABULARY, dict[int, tuple[str, bool]]
         )
@@ -87,10 +89,12 @@ class RunFolder:
         return self.files.read(layout.CONFIG).decode(errors="replace")
 
     def events(self) -> list[Event]:
-        follower: Follower[Event] = Follower(self.files, layout.EVENTS, Event)
-        events = follower.records()
-        self._skipped[layout.EVENTS] = follower.skipped
-        return events
+        with self._lock:
+            if self._news.shrank():
+                self._news, self._events = Follower(self.files, layout.EVENTS, Event), []
+            self._events += self._news.records()
+            self._skipped[layout.EVENTS] = self._news.skipped
+            return list(self._events)
 
     def batches(self) -> list[Batch]:
         with self._lock:

@@ -31,5 +31,9 @@ def tokens(batch: str) -> str:
     return f"tokens/{batch}.jsonl"
 
 
+def attempt_config(attempt: int) -> str:
+    return f"attempts/{attempt}.yaml"
+
+
 def log(process: str) -> str:
     return f"{LOGS}/{process}.log"

@@ -155,26 +155,34 @@ class Rewind(Struct, kw_only=True, tag="rewind"):
 
 class Event(Struct, kw_only=True):
     time: float
-    kind: Literal["started", "notice", "command", "checkpoint", "ended"]
+    kind: Literal["started", "resumed", "notice", "command", "checkpoint", "alert", "ended"]
     message: str
     attempt: int = 1
     step: int | None = None
     details: dict[str, Any] = {}
 
 
-class LiveEpisode(Struct, kw_only=True):
+class LiveEpisode(Struct, kw_only=True, omit_defaults=True):
     id: str
     task_id: str
     activity: Literal["agent", "model", "scoring"]
     turns: int
     seconds: float
     last_text: str = ""
+    tool: str | None = None
+    """The tool that its last reply called."""
 
 
 class Alert(Struct, kw_only=True):
     name: str
     message: str
     remedy: str = ""
+    metric: str | None = None
+    """The curve that shows it."""
+    since: int | None = None
+    """The first step of its evidence."""
+    where: str | None = None
+    """A filter that finds the episodes concerned."""
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -183,6 +191,32 @@ class Diagnosis(Struct, kw_only=True):
     message: str
     fix: str = ""
     log: str | None = None
+    line: int | None = None
+    offset: int | None = None
+    """The error's place in the log: its line, from 1, and that line's first byte."""
+    rank: int | None = None
+    changes: dict[str, Any] = {}
+    """The config change that fits, by dotted key."""
+    from_step: int | None = None
+    """The checkpoint to go back to, where the later ones are suspect. 0 is the starting model."""
+
+
+class Gpu(Struct, array_like=True):
+    device: str
+    used_gib: float | None
+    total_gib: float | None
+    busy: float | None
+    """The share of time in which it computed."""
+
+
+class Usage(Struct, kw_only=True):
+    """What the machine has in use, the run's and everybody else's."""
+
+    ram_gib: float
+    ram_total_gib: float
+    disk_free_gib: float
+    cpu_busy: float
+    gpus: list[Gpu] = []
 
 
 class Process(Struct, kw_only=True):
@@ -202,6 +236,8 @@ class Status(Struct, kw_only=True):
     total_steps: int | None = None
     checkpoint: str | None = None
     """The last complete one, relative to the run folder."""
+    best_checkpoint: str | None = None
+    """The one with the highest validation reward."""
     alerts: list[Alert] = []
     diagnosis: Diagnosis | None = None
     phase: Phase | None = None
@@ -213,6 +249,7 @@ class Status(Struct, kw_only=True):
     live: list[LiveEpisode] = []
     """The oldest few of the episodes in flight."""
     eta_seconds: float | None = None
+    machine: Usage | None = None
     attempt: int = 1
     updated: float | None = None
     supervisor: Process | None = None

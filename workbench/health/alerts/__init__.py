@@ -1,0 +1,58 @@
+"""Alerts: what is going wrong in a run that is still going. Each rule is a module with a `RULE`."""
+
+from workbench.health.alerts import (
+    collapse,
+    context,
+    crashes,
+    dead_component,
+    disk,
+    entropy,
+    hacking,
+    kl_jump,
+    memory,
+    nan,
+    no_gradient,
+    no_spread,
+    resume_jump,
+    stale_sampler,
+    stall,
+    timeouts,
+    tool_calls,
+    truncation,
+    unscored,
+)
+from workbench.health.alerts.signs import Rule, Signs
+from workbench.runs.records import Alert, Batch
+
+# The most urgent first, which is the order in which they are shown.
+RULES: dict[str, Rule] = {
+    "stall": stall.RULE,
+    "nan": nan.RULE,
+    "disk": disk.RULE,
+    "memory": memory.RULE,
+    "stale_sampler": stale_sampler.RULE,
+    "collapse": collapse.RULE,
+    "kl_jump": kl_jump.RULE,
+    "hacking": hacking.RULE,
+    "resume_jump": resume_jump.RULE,
+    "unscored": unscored.RULE,
+    "crashes": crashes.RULE,
+    "timeouts": timeouts.RULE,
+    "truncation": truncation.RULE,
+    "context": context.RULE,
+    "tool_calls": tool_calls.RULE,
+    "no_gradient": no_gradient.RULE,
+    "no_spread": no_spread.RULE,
+    "entropy": entropy.RULE,
+    "dead_component": dead_component.RULE,
+}
+
+
+def finished_steps(batches: list[Batch]) -> list[Batch]:
+    return [batch for batch in batches if batch.phase == "train" and batch.complete and not batch.abandoned]
+
+
+def alerts_of(signs: Signs, *, live: bool = False) -> list[Alert]:
+    """From the rules that read the steps, or with `live` from those that read the moment."""
+    findings = ((name, rule.check(signs)) for name, rule in RULES.items() if rule.live == live)
+    return [finding.named(name) for name, finding in findings if finding]

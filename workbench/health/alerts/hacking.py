@@ -1,0 +1,50 @@
+"""The total reward rises while the task is solved less often."""
+
+import math
+from itertools import pairwise
+from statistics import fmean
+
+from workbench.health.alerts.signs import Finding, Rule, Signs, Window
+
+_LEAST_STEPS = 6
+_MEMORY = 300
+_ERRORS = 2
+
+
+def _ends(curve: Window) -> tuple[Window, Window]:
+    third = len(curve.values) // 3
+    return curve.part(0, third), curve.part(-third)
+
+
+def _change(curve: Window) -> float:
+    """From the first third of the steps to the last. 0 where the noise between steps could explain it."""
+    if len(curve.values) < _LEAST_STEPS:
+        return 0.0
+    early, late = _ends(curve)
+    variance = fmean((after - before) * (after - before) for before, after in pairwise(curve.values)) / 2
+    change = late.mean - early.mean
+    return change if abs(change) > _ERRORS * math.sqrt(2 * variance / len(late.values)) else 0.0
+
+
+def _moved(curve: Window) -> str:
+    early, late = _ends(curve)
+    return f"{early.mean:.2f} → {late.mean:.2f}"
+
+
+def check(signs: Signs) -> Finding | None:
+    reward, success = signs.curve("reward", _MEMORY), signs.curve("success", _MEMORY)
+    if not _change(reward) > 0 > _change(success) or _ends(success)[1].mean > 0.8 * _ends(success)[0].mean:
+        return None
+    message = f"The reward rises ({_moved(reward)}) while success falls ({_moved(success)})."
+    remedy = "Audit it with `lwb rewards`."
+    curves = {name: signs.curve(f"components/{name}", _MEMORY) for name in signs.components}
+    gains = {name: _change(curve) * signs.weights.get(name, 1.0) for name, curve in curves.items()}
+    if gains and gains[most := max(gains, key=gains.__getitem__)] > 0:
+        message += f" Most of the gain is from {most} ({_moved(curves[most])})."
+        gate = f", or give it only_if: {signs.success}" if signs.success else ""
+        change = "Check the sign of its weight." if most == signs.success else f"Lower the weight of {most}{gate}."
+        remedy = f"{change} `lwb rewards` tries that on this run."
+    return Finding(message, remedy, "success", _ends(reward)[1], "success=no sort=-reward")
+
+
+RULE = Rule(check)

@@ -1,0 +1,43 @@
+"""Nothing moves: a tool that never returns, an engine that died without a word, or a rank that waits for another."""
+
+from statistics import median
+
+from workbench.health.alerts.signs import Finding, Rule, Signs
+from workbench.runs.records import LiveEpisode
+
+_STEP_TIMES = 3
+_LEAST_SECONDS = 60.0
+_UNKNOWN_SECONDS = 600.0
+
+
+def _limit(signs: Signs, activity: str) -> float:
+    times = [step.finished - step.started for step in signs.steps[-8:] if step.started and step.finished]
+    usual = max(_LEAST_SECONDS, _STEP_TIMES * median(times)) if times else _UNKNOWN_SECONDS
+    # The time of a step says nothing of how long these take.
+    return max(usual, _UNKNOWN_SECONDS) if activity in ("loading the model", "saving", "finishing", "") else usual
+
+
+def _waits_for(episode: LiveEpisode) -> tuple[str, str]:
+    if episode.activity == "model":
+        return "waits for the model", "Read the trainer's log. Then stop at once and resume."
+    if episode.activity == "scoring":
+        return "waits for its score", "Give the slow scorer a lower timeout."
+    doing = f"its tool {episode.tool}" if episode.tool else "the agent's own code"
+    return f"is in {doing} after turn {episode.turns}", "Give each tool a deadline, or lower agent.timeout."
+
+
+def check(signs: Signs) -> Finding | None:
+    if (now := signs.now) is None or now.still_seconds < (now.patience or _limit(signs, now.status.activity)):
+        return None
+    status, seconds = now.status, now.still_seconds
+    place = f"step {status.step + 1}" if status.phase == "train" and status.activity != "saving" else status.phase
+    message = f"Nothing has moved for {f'{seconds:.0f} s' if seconds < 120 else f'{seconds // 60:.0f} min'}"
+    message += f" ({': '.join(filter(None, [place, status.activity or status.state]))})."
+    if not status.live:
+        return Finding(message, "Read the trainer's log: one rank may wait for another. Then stop at once and resume.")
+    episode = status.live[0]
+    doing, remedy = _waits_for(episode)
+    return Finding(f"{message} Episode {episode.id}, on task {episode.task_id}, {doing}.", remedy)
+
+
+RULE = Rule(check, live=True, saves=False)
