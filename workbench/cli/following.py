@@ -6,11 +6,12 @@ import time
 from pathlib import Path
 
 import click
+import msgspec
 
 from widgets.text import one_line, printable
 from workbench.analysis.paired import Paired, before_and_after
 from workbench.runs.locate import open_run
-from workbench.runs.records import ACTIVE_STATES, Batch, Diagnosis, Status
+from workbench.runs.records import ACTIVE_STATES, Alert, Batch, Diagnosis, Event, Status
 from workbench.runs.run import Run
 
 plain_option = click.option("--plain", is_flag=True, help="Print plain lines instead of opening the TUI.")
@@ -26,6 +27,8 @@ def _batch_line(batch: Batch, status: Status) -> str:
     for name, value in metrics.items():
         if value is not None and (name == "reward" or name.startswith("components/")):
             parts.append(f"{one_line(name.removeprefix('components/'))} {value:.3f}")
+    if (useful := metrics.get("useful_groups")) is not None and batch.phase == "train":
+        parts.append(f"{useful:.0%} useful")
     if unscored := metrics.get("unscored"):
         parts.append(f"{round(unscored * batch.episodes)} unscored")
     return "  ".join([*parts, f"{(batch.finished or 0) - (batch.started or 0):.0f} s"])
@@ -37,8 +40,28 @@ def _paired_line(name: str, result: Paired) -> str:
     return f"  {one_line(name):<12} {change}{interval}  {result.verdict}"
 
 
-def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
-    return [printable(line) for line in (diagnosis.message, diagnosis.fix) if line]
+def diagnosis_lines(diagnosis: Diagnosis, location: str) -> list[str]:
+    lines = [diagnosis.message, diagnosis.fix]
+    if diagnosis.log:
+        lines.insert(1, f"Log: {location}/{diagnosis.log}" + (f":{diagnosis.line}" if diagnosis.line else ""))
+    if diagnosis.has_remedy:
+        options = [word for setting in diagnosis.settings for word in ("--set", setting)]
+        options += [] if diagnosis.from_step is None else ["--from", str(diagnosis.from_step)]
+        lines.append(f"`lwb resume {shlex.quote(location)} --fix` does that: {shlex.join(options)}")
+    return [printable(line) for line in lines if line]
+
+
+def alert_lines(alert: Alert, location: str) -> list[str]:
+    lines = [one_line(f"! {alert.name}: {alert.message}"), f"  {one_line(alert.remedy)}"]
+    if alert.where:
+        lines.append(f"  {one_line(shlex.join(['lwb', 'episodes', location, '--where', alert.where]))}")
+    return lines
+
+
+def _event_text(event: Event, location: str) -> str:
+    if event.kind == "alert":
+        return "\n".join(alert_lines(msgspec.convert(event.details["alert"], Alert), location))
+    return one_line(event.message)
 
 
 def _print_progress(run: Run) -> None:
@@ -48,7 +71,7 @@ def _print_progress(run: Run) -> None:
     while True:
         status = run.status()
         news: list[tuple[float, object, str]] = [
-            (event.time, number, one_line(event.message))
+            (event.time, number, _event_text(event, run.files.location))
             for number, event in enumerate(run.events())
             if number not in shown and event.attempt == attempt and event.kind not in ("started", "ended")
         ]
@@ -80,13 +103,13 @@ def _print_end(run: Run, status: Status) -> None:
         for name, result in [*comparison.components.items(), ("reward", comparison.reward)]:
             click.echo(_paired_line(name, result))
     if status.diagnosis:
-        click.echo("\n".join(diagnosis_lines(status.diagnosis)), err=True)
+        click.echo("\n".join(diagnosis_lines(status.diagnosis, run.files.location)), err=True)
     click.echo(f"The run is {status.state}." if status.state == "lost" else f"The run has {status.state}.")
     click.echo(f"Step through its episodes with `lwb open {where}`.")
 
 
 def follow(folder: Path, *, plain: bool, detach: bool = False) -> None:
-    """Leaving never touches the run. Exits with 1 if it failed."""
+    """Leaving never touches the run. Exits with 1 if it failed, or an alert stopped it."""
     if detach:
         click.echo(folder)
         return
@@ -104,4 +127,4 @@ def follow(folder: Path, *, plain: bool, detach: bool = False) -> None:
         sys.exit(130)
     status = run.status()
     _print_end(run, status)
-    sys.exit(1 if status.state in ("failed", "lost") else 0)
+    sys.exit(1 if status.diagnosis or status.state in ("failed", "lost") else 0)

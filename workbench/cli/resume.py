@@ -2,6 +2,7 @@
 
 import click
 
+from widgets.text import one_line
 from workbench.cli.following import detach_option, follow, plain_option
 from workbench.runs.locate import own_folder
 from workbench.supervisor import control
@@ -9,10 +10,16 @@ from workbench.supervisor import control
 
 @click.command("resume")
 @click.argument("run")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key in the run's config.")
+@click.option("--fix", is_flag=True, help="Make the change that the run's diagnosis names.")
+@click.option("--from", "from_step", type=click.IntRange(0), metavar="STEP", help="An earlier checkpoint, or 0.")
 @detach_option
 @plain_option
-def command(run: str, detach: bool, plain: bool) -> None:
+def command(run: str, settings: list[str], fix: bool, from_step: int | None, detach: bool, plain: bool) -> None:
     """Continue RUN from its last complete checkpoint, with the config.yaml in its folder."""
     folder = own_folder(run)
-    control.resume(folder)
+    changes = control.resume(folder, settings, fix, from_step)
+    # Whoever follows the run sees these among its events.
+    for line in changes if detach else ():
+        click.echo(one_line(line), err=True)
     follow(folder, plain=plain, detach=detach)

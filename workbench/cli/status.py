@@ -8,14 +8,21 @@ import click
 import msgspec
 
 from widgets.text import one_line
-from workbench.cli.following import diagnosis_lines
+from workbench.cli.following import alert_lines, diagnosis_lines
 from workbench.runs.locate import open_run
-from workbench.runs.records import ACTIVE_STATES, Status
+from workbench.runs.records import ACTIVE_STATES, Status, Usage
 
 _JSON_FIELDS = (
     *("state", "step", "total_steps", "checkpoint", "alerts", "diagnosis"),
     *("phase", "activity", "episodes_done", "episodes_total", "eta_seconds", "attempt", "updated"),
+    *("best_checkpoint", "machine", "live"),
 )
+
+
+def usage_line(usage: Usage) -> str:
+    gpus = [f"GPU {gpu.device} {gpu.used_gib:.1f}/{gpu.total_gib:.0f} GiB" for gpu in usage.gpus if gpu.total_gib]
+    host = [f"RAM {usage.ram_gib:.1f}/{usage.ram_total_gib:.0f} GiB", f"{usage.disk_free_gib:.0f} GiB of disk free"]
+    return ", ".join([*gpus, *host])
 
 
 def _rows(status: Status) -> dict[str, object]:
@@ -27,7 +34,8 @@ def _rows(status: Status) -> dict[str, object]:
         rows["doing"] = f"{status.phase or ''} {status.activity}{episodes}".strip()
         rows["left"] = status.eta_seconds and f"about {max(1, round(status.eta_seconds / 60))} min"
         rows["updated"] = status.updated and f"{max(0, time.time() - status.updated):.0f} s ago"
-    return rows | {"checkpoint": status.checkpoint}
+        rows["machine"] = status.machine and usage_line(status.machine)
+    return rows | {"checkpoint": status.checkpoint, "best": status.best_checkpoint}
 
 
 @click.command("status")
@@ -39,6 +47,8 @@ def command(run: str, as_json: bool) -> None:
     status = opened.status()
     if status.checkpoint:
         status.checkpoint = str(PurePath(opened.files.location, status.checkpoint))
+    if status.best_checkpoint:
+        status.best_checkpoint = str(PurePath(opened.files.location, status.best_checkpoint))
     if as_json:
         click.echo(json.dumps({name: msgspec.to_builtins(getattr(status, name)) for name in _JSON_FIELDS}))
         return
@@ -46,6 +56,6 @@ def command(run: str, as_json: bool) -> None:
         if value:
             click.echo(f"{name:<11}{one_line(str(value))}")
     for alert in status.alerts:
-        click.echo(one_line(f"! {alert.message} {alert.remedy}"))
+        click.echo("\n".join(alert_lines(alert, opened.files.location)))
     if status.diagnosis:
-        click.echo("\n".join(diagnosis_lines(status.diagnosis)))
+        click.echo("\n".join(diagnosis_lines(status.diagnosis, opened.files.location)))

@@ -4,6 +4,7 @@ import time
 
 import click
 
+from workbench.cli.status import usage_line
 from workbench.runs.locate import open_run, own_folder
 from workbench.runs.records import ACTIVE_STATES
 from workbench.supervisor import control
@@ -23,3 +24,5 @@ def command(run: str, now: bool) -> None:
         time.sleep(0.1)
     saved = f" Its last checkpoint is {folder / status.checkpoint}." if status.checkpoint else ""
     click.echo(f"The run's state is {status.state}.{saved}")
+    if status.machine and status.machine.gpus and status.state != "lost":
+        click.echo(f"Still in use once its processes were gone: {usage_line(status.machine)}.")

@@ -1,16 +1,23 @@
 """The checkpoints of a run. One counts only once the trainer has said that it is whole."""
 
+from workbench.runs.records import Event
 from workbench.runs.run import Run
 
 
+def checkpoint_events(run: Run) -> dict[int, Event]:
+    """The record of each that still exists and that no resume has gone back behind, by step and in rising order."""
+    saved: dict[int, Event] = {}
+    for event in run.events():
+        if event.kind == "checkpoint" and event.step is not None:
+            saved[event.step] = event
+        elif event.kind == "resumed":
+            saved = {step: each for step, each in saved.items() if step <= (event.step or 0)}
+    return {step: saved[step] for step in sorted(saved) if run.files.names(str(saved[step].details["path"]))}
+
+
 def complete_checkpoints(run: Run) -> dict[int, str]:
-    """The folder of each that still exists, relative to the run's, by step and in rising order."""
-    saved = {
-        event.step: str(event.details["path"])
-        for event in run.events()
-        if event.kind == "checkpoint" and event.step is not None
-    }
-    return {step: saved[step] for step in sorted(saved) if run.files.names(saved[step])}
+    """Their folders, relative to the run's."""
+    return {step: str(event.details["path"]) for step, event in checkpoint_events(run).items()}
 
 
 def best_step(run: Run, steps: list[int]) -> int | None:

@@ -12,6 +12,7 @@ LOGS = "logs"
 CHECKPOINTS = "checkpoints"
 WORKSPACES = "workspaces"
 LOCK = "lock"
+RESERVE = ".reserve"
 STOP_REQUEST = "stop-request"
 
 

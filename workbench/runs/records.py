@@ -3,6 +3,7 @@
 A field that another trainer's output may lack is optional, and is then None rather than a guess.
 """
 
+import json
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -199,6 +200,15 @@ class Diagnosis(Struct, kw_only=True):
     """The config change that fits, by dotted key."""
     from_step: int | None = None
     """The checkpoint to go back to, where the later ones are suspect. 0 is the starting model."""
+
+    @property
+    def has_remedy(self) -> bool:
+        return bool(self.changes) or self.from_step is not None
+
+    @property
+    def settings(self) -> list[str]:
+        """The changes as `--set` takes them."""
+        return [f"{key}={json.dumps(value)}" for key, value in self.changes.items()]
 
 
 class Gpu(Struct, array_like=True):

@@ -4,6 +4,8 @@ from collections import defaultdict
 
 from workbench.runs.records import Episode
 
+_ENDS = {"timed_out": "timeout", "crashed": "crash", "out_of_context": "context"}
+
 
 class Summary:
     def __init__(self) -> None:
@@ -22,7 +24,10 @@ class Summary:
             self._note("useful_groups", len({episode.reward for episode in episodes} - {None}) > 1)
         for episode in episodes:
             self._note("unscored", episode.reward is None)
+            for name, end in _ENDS.items():
+                self._note(name, episode.end == end)
             if episode.reward is not None:
+                self._note("scorer_failed", any(component.error for component in episode.components.values()))
                 self._note("reward", episode.reward)
                 self._note("success", episode.success)
                 for name, component in episode.components.items():
@@ -31,6 +36,7 @@ class Summary:
                 counts = [turn.completion_tokens for turn in episode.turns if turn.completion_tokens is not None]
                 self._note("tokens", sum(counts) if counts else None)
                 self._note("turns", len(episode.turns))
+                self._note("time/model", sum(turn.seconds or 0 for turn in episode.turns))
                 self._note("truncated", any(turn.finish == "length" for turn in episode.turns))
             for turn in episode.turns:
                 if turn.unparsed_tool_call or episode.messages[turn.message].get("tool_calls"):

@@ -29,8 +29,12 @@ def _append(path: Path, data: bytes) -> int:
 def replace_file(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, never a part."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_bytes(data)
-    draft.replace(path)
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 class BatchWriter:
@@ -73,6 +77,11 @@ class BatchWriter:
         _append(self._folder / layout.BATCHES, encode_line(self.batch))
         return self.batch
 
+    def amend(self, metrics: dict[str, float | None]) -> None:
+        """Adds what was measured after the batch had been closed."""
+        self.batch.metrics |= metrics
+        _append(self._folder / layout.BATCHES, encode_line(self.batch))
+
 
 class RunWriter:
     def __init__(self, folder: Path, attempt: int = 1) -> None:
@@ -81,9 +90,16 @@ class RunWriter:
 
     def create(self, info: RunInfo, config_text: str) -> None:
         (self.folder / layout.LOGS).mkdir(parents=True, exist_ok=True)
-        (self.folder / layout.CONFIG).write_text(config_text, encoding="utf-8")
+        self.configure(config_text)
         self.status(Status(state="starting"))
         replace_file(self.folder / layout.INFO, encode_line(info))
+
+    def configure(self, config_text: str) -> None:
+        """config.yaml is the user's to edit, so each attempt also keeps its own copy."""
+        copy = self.folder / layout.attempt_config(self.attempt)
+        copy.parent.mkdir(exist_ok=True)
+        for path in (copy, self.folder / layout.CONFIG):
+            replace_file(path, config_text.encode())
 
     def status(self, status: Status) -> None:
         status.updated = time.time()

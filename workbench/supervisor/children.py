@@ -4,20 +4,23 @@ import asyncio
 import contextlib
 from collections.abc import Coroutine
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import aiohttp
+import psutil
 
 from workbench.health.diagnosis import diagnose_exit
-from workbench.processes.kept import kept
+from workbench.processes.kept import Command, kept
 from workbench.runs import layout
 from workbench.supervisor.failure import RunFailedError
 from workbench.supervisor.link import Link
+from workbench.supervisor.stage import Stage
 from workbench.training.launch import Launch
 
 _SERVER_START_SECONDS = 3600
 _WIND_DOWN_SECONDS = 30
+_FLUSH_SECONDS = 1800
+_TRACK_SECONDS = 2
 
 
 async def _healthy(url: str) -> None:
@@ -31,12 +34,50 @@ async def _healthy(url: str) -> None:
 
 
 class _Children:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.exits: dict[asyncio.Task[int], tuple[str, int]] = {}
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._folder = stage.writer.folder
+        self.processes: dict[str, asyncio.subprocess.Process] = {}
+        self.exits: dict[asyncio.Task[int], str] = {}
+        self._log_starts: dict[str, int] = {}
+        self._descendants: set[psutil.Process] = set()
 
-    def watch(self, name: str, process: asyncio.subprocess.Process, log_start: int) -> None:
-        self.exits[asyncio.create_task(process.wait())] = name, log_start
+    def _log_size(self, name: str) -> int:
+        return self._stage.run.files.size(layout.log(name))
+
+    async def start(self, command: Command, stack: contextlib.AsyncExitStack) -> None:
+        name = command.name
+        self._log_starts[name] = self._log_size(name)
+        self.processes[name] = await stack.enter_async_context(
+            kept(command, self._folder / layout.log(name), self._folder)
+        )
+        self.exits[asyncio.create_task(self.processes[name].wait())] = name
+
+    async def keep_track(self) -> None:
+        status, sizes = self._stage.status, dict(self._log_starts)
+        progress = status.step, status.state == "starting"
+        while True:
+            # Whatever was logged before the run last got on was survived, and is not the cause of a later failure.
+            if progress != (progress := (status.step, status.state == "starting")) and status.state != "stopping":
+                self._log_starts |= sizes
+            sizes = {name: self._log_size(name) for name in self.processes}
+            self._descendants = await asyncio.to_thread(self._family)
+            await asyncio.sleep(_TRACK_SECONDS)
+
+    def _family(self) -> set[psutil.Process]:
+        family = {process for process in self._descendants if process.is_running()}
+        for keeper in list(self.processes.values()):
+            with contextlib.suppress(psutil.Error):
+                family.update(psutil.Process(keeper.pid).children(recursive=True) if keeper.returncode is None else ())
+        return family
+
+    def end_orphans(self) -> None:
+        """A keeper has the trainer's arguments, so whoever kills by name kills it too, and it cleans up nothing."""
+        for process in self._descendants:
+            with contextlib.suppress(psutil.Error):
+                for each in [*process.children(recursive=True), process]:
+                    with contextlib.suppress(psutil.Error):
+                        each.kill()
 
     async def alongside(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -44,29 +85,30 @@ class _Children:
             await asyncio.wait([task, *self.exits], return_when=asyncio.FIRST_COMPLETED)
             # A trainer that has said its last word may be gone a moment before the work has heard it.
             if not any(exit.result() for exit in self.exits if exit.done()):
-                await asyncio.wait([task], timeout=5)
+                await asyncio.wait([task], timeout=_FLUSH_SECONDS if self._stage.status.activity == "saving" else 5)
             if task.done():
                 return task.result()
         finally:
             task.cancel()
             await asyncio.wait([task])
         ended = next(exit for exit in self.exits if exit.done())
-        name, log_start = self.exits[ended]
-        raise RunFailedError(diagnose_exit(self._folder, name, ended.result(), log_start))
+        circumstances = self._stage.lookout.circumstances()
+        raise RunFailedError(
+            diagnose_exit(self._folder, self.exits[ended], ended.result(), self._log_starts, circumstances)
+        )
 
 
-async def with_children(launch: Launch, link: Link, folder: Path, work: Coroutine[Any, Any, None]) -> None:
+async def with_children(launch: Launch, link: Link, stage: Stage, work: Coroutine[Any, Any, None]) -> None:
     """Raises RunFailedError if a process ends before the work does. Afterwards, all of them are gone."""
-    children = _Children(folder)
+    children = _Children(stage)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(work.close)
         await stack.enter_async_context(link.serving())
+        stack.callback(children.end_orphans)
+        stack.callback(asyncio.create_task(children.keep_track()).cancel)
         for command in launch.commands:
             if children.exits and launch.health_url:
                 await children.alongside(asyncio.wait_for(_healthy(launch.health_url), _SERVER_START_SECONDS))
-            log = folder / layout.log(command.name)
-            log_start = log.stat().st_size if log.exists() else 0
-            linked = replace(command, env=command.env | {"WORKBENCH_SUPERVISOR": link.url})
-            children.watch(command.name, await stack.enter_async_context(kept(linked, log, folder)), log_start)
+            await children.start(replace(command, env=command.env | {"WORKBENCH_SUPERVISOR": link.url}), stack)
         await children.alongside(work)
         await asyncio.wait(list(children.exits)[-1:], timeout=_WIND_DOWN_SECONDS)

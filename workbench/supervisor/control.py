@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -26,13 +26,24 @@ if TYPE_CHECKING:
     from workbench.config.project import Project
 
 
+def _project_folder(run: Run) -> Path:
+    return Path(run.files.location, run.info.project or ".")
+
+
+def _check_webhook(project: "Project", evaluation: Evaluation | None) -> None:
+    if (variable := project.config.alerts.webhook_env) and evaluation is None:
+        from workbench.supervisor.webhook import webhook_url
+
+        webhook_url(variable)
+
+
 def project_of(run: Run) -> "Project":
     """The config as the run folder holds it, with the project's files where they were."""
     from workbench.config.loading import parse_config
     from workbench.config.project import Project
 
     config = parse_config(run.config_text(), f"{run.files.location}/{layout.CONFIG}")
-    return Project(config, Path(run.files.location, run.info.project or "."))
+    return Project(config, _project_folder(run))
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -99,6 +110,7 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
     name = f"{project.name}-eval" if evaluation else project.name
     folder = (output or new_folder(project.folder / "runs", name)).resolve()
     check_free(folder, project.folder)
+    _check_webhook(project, evaluation)
     preflight(project, evaluation)
     inside = project.folder.is_relative_to(folder)
     info = RunInfo(
@@ -117,24 +129,46 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
     return folder
 
 
-def resume(folder: Path) -> None:
+def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_step: int | None = None) -> list[str]:
+    """Returns what has changed since the last attempt. `continuation` explains the options."""
+    from workbench.config.project import Project
     from workbench.health.preflight import preflight
+    from workbench.supervisor.continuation import check_layout, continuation
+    from workbench.training.launch import training_launch
 
     run = RunFolder(LocalFiles(folder))
     if run.status().state in ACTIVE_STATES:
         raise WorkbenchError(f"{folder}: it is still running. Watch it with `lwb open`, or stop it first.")
     with _locked(folder) as lock:
-        last, project = run.status(), project_of(run)
-        steps = 0 if run.info.evaluation else project.config.training.steps
-        if last.state == "finished" and last.step >= steps:
-            more = "" if run.info.evaluation else f" To go on, raise training.steps in its {layout.CONFIG}."
+        last, evaluation = run.status(), run.info.evaluation
+        last.attempt = max([last.attempt, *(event.attempt for event in run.events())])
+        plan = continuation(run, last, settings, fix, from_step)
+        project, checkpoint = Project(plan.config, _project_folder(run)), plan.checkpoint
+        steps = 0 if evaluation else plan.config.training.steps
+        if last.state == "finished" and last.step >= steps and (from_step is None or from_step >= steps):
+            more = "" if evaluation else f" To go on, resume with --set training.steps={2 * last.step}, say."
             raise WorkbenchError(f"{folder}: it has finished, so there is nothing to resume.{more}")
-        preflight(project, run.info.evaluation)
-        attempt = max([last.attempt, *(event.attempt for event in run.events())]) + 1
-        writer = RunWriter(folder.resolve(), attempt)
-        if run.info.evaluation:
-            writer.rewind(-1)
-        _detach(writer, Status(state="starting", step=last.step, total_steps=steps, checkpoint=last.checkpoint), lock)
+        _check_webhook(project, evaluation)
+        preflight(project, evaluation)
+        if checkpoint and plan.step < steps:
+            check_layout(checkpoint, training_launch(project, folder).plan)
+        writer = RunWriter(folder.resolve(), last.attempt + 1)
+        lines = plan.lines()
+        if again := [b.step for b in run.batches() if b.phase == "train" and not b.abandoned and b.step > plan.step]:
+            span = f"Steps {again[0]} to {again[-1]} are" if len(again) > 1 else f"Step {again[0]} is"
+            lines.append(f"{span} abandoned, and will be run again.")
+        lines.append(f"Continuing after step {plan.step}." if checkpoint else "Starting afresh.")
+        path = checkpoint.details["path"] if checkpoint else None
+        try:
+            writer.configure(plan.config_text)
+            for line in lines[:-1]:
+                writer.event("notice", line)
+            writer.event("resumed", lines[-1], plan.step, changes=plan.changes)
+            writer.rewind(-1 if evaluation or plan.needs_new_baseline else plan.step)
+            _detach(writer, Status(state="starting", step=plan.step, total_steps=steps, checkpoint=path), lock)
+        except OSError as error:
+            raise WorkbenchError(f"{folder}: cannot be written: {error.strerror}. Mend that, then resume.") from None
+    return lines
 
 
 def stop(folder: Path, now: bool = False) -> None:
@@ -143,6 +177,7 @@ def stop(folder: Path, now: bool = False) -> None:
     if state not in ACTIVE_STATES:
         raise WorkbenchError(f"{folder}: it is not running. Its state is {state}.")
     try:
-        replace_file(folder / layout.STOP_REQUEST, b"now\n" if now else b"save\n")
+        if now or not (folder / layout.STOP_REQUEST).exists():
+            replace_file(folder / layout.STOP_REQUEST, b"now\n" if now else b"save\n")
     except OSError as error:
         raise WorkbenchError(f"{folder}: {error.strerror}. Stop it as the user who started it.") from None

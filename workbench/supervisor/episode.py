@@ -73,5 +73,6 @@ class Attempt:
             activity="scoring" if self.record.end else "model" if self.session.waiting else "agent",
             turns=len(self.session.transcript.turns),
             seconds=round(time.monotonic() - self.began, 1),
-            last_text=reply["content"][-80:] if reply else "",
+            last_text=reply["content"][-60:] if reply else "",
+            tool=next((call["function"]["name"][:40] for call in (reply or {}).get("tool_calls") or ()), None),
         )

@@ -21,6 +21,7 @@ def link_for(stage: Stage, launch: Launch, version: int) -> Link:
     for command in launch.commands:
         stage.writer.event("command", f"Starting the {command.name}.", argv=command.argv, env=command.env)
     stage.status.activity = "loading the model"
+    stage.lookout.follow(launch.plan)
     policy = SamplerPolicy(launch.plan.samplers, launch.plan.context, version, stage.writer.add_vocabulary)
     policy.agents_at_work = stage.rollouts.agents_at_work
     link = Link(policy)
@@ -40,7 +41,7 @@ async def evaluate_weights(stage: Stage, checkpoint: Path | None, version: int, 
             await stage.evaluate(phase, phase_tasks, link.policy, version)
         link.release_samplers()
 
-    await with_children(launch, link, stage.writer.folder, work())
+    await with_children(launch, link, stage, work())
 
 
 async def run_evaluation(stage: Stage, evaluation: Evaluation) -> None:

@@ -4,17 +4,20 @@ import asyncio
 import contextlib
 import hashlib
 import importlib.metadata
+import os
 import signal
-import tempfile
 import time
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rewards import Reward, RewardError
-from workbench.agents.kind import Site
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
 from workbench.gateway.server import Gateway
+from workbench.health.alerts import RULES
+from workbench.health.diagnosis import diagnose_alert, diagnose_supervisor
 from workbench.health.installation import package_versions
 from workbench.runs import layout
 from workbench.runs.files import LocalFiles
@@ -25,14 +28,16 @@ from workbench.runs.writer import RunWriter
 from workbench.supervisor.control import project_of
 from workbench.supervisor.evaluation import run_evaluation
 from workbench.supervisor.failure import RunFailedError, RunStoppedError
+from workbench.supervisor.lookout import Lookout
 from workbench.supervisor.rollouts import Rollouts
+from workbench.supervisor.scratch import scratch_folder
 from workbench.supervisor.stage import Stage
 from workbench.supervisor.training import TrainingRun
 from workbench.supervisor.watchdog import Watchdog
 from workbench.supervisor.workspaces import Workspaces
 
 _HEARTBEAT_SECONDS = 1.0
-_MOST_LIVE = 8
+_RESERVE_BYTES = 1 << 18
 
 
 def _task_hashes(project: Project) -> dict[str, str]:
@@ -44,12 +49,25 @@ def _task_hashes(project: Project) -> dict[str, str]:
     return hashes
 
 
+def _changes(earlier: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    """What a resumed run finds changed outside its config."""
+    if earlier.get("reward_version") != now["reward_version"]:
+        yield "The reward's settings or code have changed since the last attempt."
+    for split, digest in now["task_hashes"].items():
+        if earlier.get("task_hashes", {}).get(split, digest) != digest:
+            yield f"The {split} tasks have changed since the last attempt."
+    for package, version in now["versions"].items():
+        if (old := earlier.get("versions", {}).get(package, version)) != version:
+            yield f"Changed {package}: {old} → {version}"
+
+
 class Supervisor:
     def __init__(self, folder: Path) -> None:
         self._run = RunFolder(LocalFiles(folder))
         self._status = self._run.status()
         self._status.supervisor = identify()
         self._writer = RunWriter(folder, self._status.attempt)
+        self._lookout: Lookout | None = None
         self._rollouts: Rollouts | None = None
         self._training: TrainingRun | None = None
 
@@ -58,32 +76,34 @@ class Supervisor:
         evaluation = self._run.info.evaluation
         if evaluation is None or evaluation.endpoint is None:
             versions |= package_versions(project.training_python)
-        self._writer.event(
-            "started",
-            "Started." if self._writer.attempt == 1 else "Resumed.",
-            versions=versions,
-            reward_version=reward.version,
-            task_hashes=_task_hashes(project),
-        )
+        facts = {"versions": versions, "reward_version": reward.version, "task_hashes": _task_hashes(project)}
+        earlier = next((event.details for event in reversed(self._run.events()) if event.kind == "started"), None)
+        self._writer.event("started", "Started." if self._writer.attempt == 1 else "Resumed.", None, **facts)
+        for change in _changes(earlier, facts) if earlier else ():
+            self._writer.event("notice", change)
 
     async def _stages(self) -> None:
         project, folder = project_of(self._run), self._writer.folder
         config = project.config
         async with contextlib.AsyncExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True)))
+            lookout = self._lookout = Lookout(config, self._run, self._writer, self._status)
+            stack.callback(asyncio.create_task(lookout.gauges.keep_sampling()).cancel)
+            # Given back at the end, so that a run that has filled its disk can still say so.
+            (folder / layout.RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
+            scratch = stack.enter_context(scratch_folder())
             python = project.agent_python if config.agent.python else None
             reward = await stack.enter_async_context(Reward(config.reward, project.folder, python=python))
             self._announce(project, reward)
             for name, note in (await reward.check()).items():
                 self._writer.event("notice", f"{name}: {note}")
-            runner = await stack.enter_async_context(
-                config.agent.runner(Site(project.folder, project.agent_python, scratch))
-            )
+            runner = await stack.enter_async_context(config.agent.runner(project.site(folder, scratch)))
             gateway = await stack.enter_async_context(Gateway().serving())
             workspaces = Workspaces(folder, scratch, config.agent.keep_workspaces)
             self._rollouts = Rollouts(config, gateway, runner, reward, workspaces, self._status)
-            watchdog = Watchdog(config.training.tasks_per_step * config.training.samples_per_task)
-            stage = Stage(project, self._run, self._writer, self._status, self._rollouts, watchdog)
+            watchdog = Watchdog(
+                config.training.tasks_per_step * config.training.samples_per_task, lookout.circumstances
+            )
+            stage = Stage(project, self._run, self._writer, self._status, self._rollouts, watchdog, lookout)
             if evaluation := self._run.info.evaluation:
                 await run_evaluation(stage, evaluation)
             else:
@@ -92,6 +112,8 @@ class Supervisor:
 
     def _must_stop_now(self) -> bool:
         request = self._run.files.read(layout.STOP_REQUEST).strip()
+        if (alert := self._lookout and self._lookout.stopped_by) and request != b"now":
+            request = b"save" if RULES[alert.name].saves else b"now"
         if not request:
             return False
         self._status.state = "stopping"
@@ -107,7 +129,9 @@ class Supervisor:
                 stages.cancel()
             if time.monotonic() - beaten >= _HEARTBEAT_SECONDS:
                 beaten = time.monotonic()
-                self._status.live = self._rollouts.live(_MOST_LIVE) if self._rollouts else []
+                self._status.eta_seconds = self._training.eta_seconds if self._training else None
+                if self._lookout and not stages.cancelling():
+                    self._lookout.read_moment(self._rollouts.live() if self._rollouts else [])
                 # A full disk fails the run where it would lose a record, and a heartbeat is none.
                 with contextlib.suppress(OSError):
                     self._writer.status(self._status)
@@ -117,6 +141,8 @@ class Supervisor:
         try:
             stages.result()
         except (asyncio.CancelledError, RunStoppedError):
+            if self._lookout and self._lookout.stopped_by:
+                return "stopped", diagnose_alert(self._lookout.stopped_by, self._lookout.circumstances())
             return "stopped", None
         except RunFailedError as failure:
             return "failed", failure.diagnosis
@@ -125,10 +151,7 @@ class Supervisor:
         except Exception as error:
             with contextlib.suppress(OSError):
                 traceback.print_exception(error)
-            message = f"The supervisor failed: {type(error).__name__}: {error}"
-            return "failed", Diagnosis(
-                message=message, fix="Mend the cause, then resume.", log=layout.log("supervisor")
-            )
+            return "failed", diagnose_supervisor(error, self._lookout.circumstances() if self._lookout else None)
         return "finished", None
 
     async def supervise(self) -> None:
@@ -137,8 +160,12 @@ class Supervisor:
             asyncio.get_running_loop().add_signal_handler(number, lambda: stages.cancelling() or stages.cancel())
         await self._attend(stages)
         status = self._status
+        (self._writer.folder / layout.RESERVE).unlink(missing_ok=True)
         status.state, status.diagnosis = self._outcome(stages)
         status.live, status.activity, status.phase, status.eta_seconds = [], "", None, None
+        message = status.diagnosis.message if status.diagnosis else f"{status.state.capitalize()}."
+        if self._lookout:
+            await self._lookout.sign_off(message)
         (self._writer.folder / layout.STOP_REQUEST).unlink(missing_ok=True)
-        self._writer.event("ended", status.diagnosis.message if status.diagnosis else f"{status.state.capitalize()}.")
+        self._writer.event("ended", message)
         self._writer.status(status)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rewards import Reward
-from workbench.agents.kind import Assignment, Outcome, Runner
-from workbench.agents.local import HostError
+from workbench.agents.kind import Assignment, HostError, Outcome, Runner
 from workbench.config.schema import Config
 from workbench.gateway.calls import Policy, Sampling
 from workbench.gateway.server import Gateway
@@ -26,6 +25,7 @@ class Group:
     """Its place in the batch, from 1."""
     episodes: list[Episode]
     sequences: list[list[TokenSequence]]
+    scoring_seconds: float = 0.0
 
     @property
     def has_spread(self) -> bool:
@@ -57,8 +57,8 @@ class Rollouts:
         self._in_flight: dict[str, Attempt] = {}
         self._serial = itertools.count()
 
-    def live(self, most: int) -> list[LiveEpisode]:
-        return [attempt.live() for attempt in itertools.islice(self._in_flight.values(), most)]
+    def live(self) -> list[LiveEpisode]:
+        return [attempt.live() for attempt in self._in_flight.values()]
 
     def agents_at_work(self) -> bool:
         """Whether any agent may be about to make a call."""
@@ -109,7 +109,9 @@ class Rollouts:
     async def _group(self, order: Order, task: Task, number: int) -> Group:
         attempts = await asyncio.gather(*(self._play(order, task, number, n + 1) for n in range(order.samples)))
         scorable = [attempt for attempt in attempts if attempt.scorable]
+        began = time.monotonic()
         verdicts = await self._reward.score_group([attempt.submission() for attempt in scorable])
+        scoring_seconds = time.monotonic() - began
         for attempt, verdict in zip(scorable, verdicts, strict=True):
             attempt.judge(verdict)
         for attempt in attempts:
@@ -122,6 +124,7 @@ class Rollouts:
             number,
             [attempt.record for attempt in attempts],
             [attempt.session.transcript.sequences for attempt in attempts],
+            scoring_seconds,
         )
 
     async def run(self, order: Order, tasks: Sequence[Task], on_group: Callable[[Group], None], first: int = 1) -> None:

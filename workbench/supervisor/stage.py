@@ -10,6 +10,7 @@ from workbench.gateway.calls import Policy
 from workbench.runs.folder import RunFolder
 from workbench.runs.records import Phase, Status
 from workbench.runs.writer import BatchWriter, RunWriter
+from workbench.supervisor.lookout import Lookout
 from workbench.supervisor.rollouts import Group, Order, Rollouts
 from workbench.supervisor.watchdog import Watchdog
 from workbench.tasks.task import Task
@@ -23,6 +24,7 @@ class Stage:
     status: Status
     rollouts: Rollouts
     watchdog: Watchdog
+    lookout: Lookout
 
     @contextlib.contextmanager
     def batch(self, phase: Phase, step: int) -> Iterator[BatchWriter]:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from workbench.analysis.advantages import advantages
@@ -65,6 +66,7 @@ class Step:
         if resamples is not None:
             self._metrics["dropped_groups"] = len(groups) - len(self._kept)
         self._metrics["time/rollout"] = time.monotonic() - started
+        self._metrics["time/scoring"] = fmean(group.scoring_seconds for group in groups)
 
     def _set_advantages(self) -> None:
         beta = self._algorithm.beta
@@ -140,8 +142,9 @@ class Step:
             self._writer.add_group(group.episodes, group.sequences)
         self._unrecorded.clear()
 
-    async def close(self) -> None:
+    async def close(self, measured: dict[str, float | None]) -> None:
         logged = await self._link.get(self._number, "metrics")
         # Without any real sequence the trainer ran on a stand-in, whose KL and clipping say nothing.
         names = _TRAINER_METRICS if "mismatch" in self._metrics else ("loss", "grad_norm", "learning_rate")
-        self._writer.close({_TRAINER_METRICS[name]: logged[name] for name in names if name in logged} | self._metrics)
+        trainers = {_TRAINER_METRICS[name]: logged[name] for name in names if name in logged}
+        self._writer.close(trainers | self._metrics | measured)

@@ -3,19 +3,16 @@
 The trainer's own samplers answer the evaluations too, at the start of the next step's rollout phase.
 """
 
-import shutil
 import time
-from collections import deque
-from statistics import fmean
 
-from workbench.runs import layout
-from workbench.runs.checkpoints import best_step, complete_checkpoints
 from workbench.runs.records import Phase
 from workbench.supervisor.children import with_children
 from workbench.supervisor.evaluation import evaluate_weights, link_for
 from workbench.supervisor.failure import RunStoppedError
 from workbench.supervisor.link import Link
+from workbench.supervisor.pace import seconds_left
 from workbench.supervisor.schedule import Schedule
+from workbench.supervisor.shelf import Shelf
 from workbench.supervisor.stage import Stage
 from workbench.supervisor.step import Step
 from workbench.tasks.task import Task
@@ -35,8 +32,8 @@ class TrainingRun:
         self._schedule = Schedule(train, self._training.tasks_per_step, self._training.seed)
         self._held_out = files.load(files.held_out, project.folder, limit) if files.held_out else []
         self._validation = files.load("validation", project.folder, limit) if "validation" in files.splits else []
-        self._saved = complete_checkpoints(stage.run)
-        self._step_seconds: deque[float] = deque(maxlen=8)
+        self._shelf = Shelf(stage)
+        self._outlook: tuple[float, float] | None = None
         self._say_what_the_evaluation_is_worth(train)
 
     def _say_what_the_evaluation_is_worth(self, train: list[Task]) -> None:
@@ -50,59 +47,84 @@ class TrainingRun:
     @property
     def has_unsaved_work(self) -> bool:
         mid_step = self._status.phase == "train" and self._status.activity != "loading the model"
-        return mid_step or self._status.step > max(self._saved, default=0)
+        return mid_step or self._status.step > self._shelf.latest
+
+    def _validates(self, version: int) -> bool:
+        if version == self._training.steps:
+            # Where the validation tasks are the held-out ones, "after" is their last validation.
+            return bool(self._validation) and "test" in self._stage.project.config.tasks.splits
+        every = self._training.validate_every or self._training.save_every
+        return bool(self._validation) and version > 0 and version % every == 0
+
+    def _saves(self, step: int) -> bool:
+        """The best validation is of no use without its weights."""
+        return step % self._training.save_every == 0 or step == self._training.steps or self._validates(step)
 
     def _due(self, version: int) -> dict[Phase, list[Task]]:
         """The evaluations that the weights after `version` steps still owe."""
-        last = version == self._training.steps
-        validates = version > 0 and version % (self._training.validate_every or self._training.save_every) == 0
-        # Where the validation tasks are the held-out ones, "after" is their last validation.
-        validates = "test" in self._stage.project.config.tasks.splits if last else validates
         due: dict[Phase, list[Task]] = {
             "before": self._held_out if version == 0 else [],
-            "validation": self._validation if validates else [],
-            "after": self._held_out if last else [],
+            "validation": self._validation if self._validates(version) else [],
+            "after": self._held_out if version == self._training.steps else [],
         }
         batches = self._stage.run.batches()
         done = {batch.phase for batch in batches if batch.step == version and batch.complete and not batch.abandoned}
         return {phase: tasks for phase, tasks in due.items() if tasks and phase not in done}
 
+    def _estimate(self) -> None:
+        status, training = self._status, self._training
+        left = range(status.step + 1, training.steps + 1)
+        tasks = len(self._validation) * sum(map(self._validates, left)) + len(self._held_out)
+        episodes = tasks * self._stage.project.config.evaluation.samples
+        saves = sum(map(self._saves, left))
+        seconds = seconds_left(self._stage.run.batches(), len(left), saves, episodes)
+        after_this_step = seconds_left(self._stage.run.batches(), len(left[1:]), 0, episodes if left else 0)
+        self._outlook = None if seconds is None else (time.monotonic() + seconds, after_this_step or 0)
+
+    @property
+    def eta_seconds(self) -> float | None:
+        """It counts down, but a step that takes long cannot use up the time of those after it."""
+        return round(max(self._outlook[0] - time.monotonic(), self._outlook[1])) or None if self._outlook else None
+
     async def run(self) -> None:
-        start = self._status.step = max(self._saved, default=0)
-        self._status.total_steps, self._status.checkpoint = self._training.steps, self._saved.get(start)
-        checkpoint = self._folder / self._saved[start] if start else None
-        if self._stage.writer.attempt > 1:
-            self._stage.writer.rewind(start)
-            self._stage.writer.event("notice", f"Continuing after step {start}." if start else "Starting afresh.")
-            for folder in self._folder.glob(f"{layout.CHECKPOINTS}/checkpoint-*"):
-                if f"{layout.CHECKPOINTS}/{folder.name}" not in self._saved.values():
-                    shutil.rmtree(folder)
+        start = self._status.step = self._shelf.latest
+        self._status.total_steps = self._training.steps
+        checkpoint = self._folder / self._shelf.saved[start] if start else None
+        self._shelf.clear_the_way()
+        self._stage.lookout.read_steps()
         if start < self._training.steps:
             launch = training_launch(self._stage.project, self._folder, checkpoint)
             link = link_for(self._stage, launch, start)
-            await with_children(launch, link, self._folder, self._drive(link, launch.plan))
+            await with_children(launch, link, self._stage, self._drive(link, launch.plan))
         elif due := self._due(start):
             await evaluate_weights(self._stage, checkpoint, start, due)
+        self._shelf.show()
         if self._status.step < self._training.steps or self._due(self._status.step):
             raise RunStoppedError
 
     async def _drive(self, link: Link, plan: Plan) -> None:
         status = self._status
+        await link.policy.ready()
+        status.state = "running" if status.state == "starting" else status.state
+        self._estimate()
         while True:
+            began = time.monotonic()
             await link.policy.ready()
-            status.state = "running" if status.state == "starting" else status.state
+            syncing = time.monotonic() - began
             for phase, tasks in self._due(status.step).items():
                 await self._stage.evaluate(phase, tasks, link.policy, status.step)
+                self._shelf.show()
             if status.step == self._training.steps:
                 status.activity = "finishing"
                 link.release_samplers()
                 return
-            if await self._step(link, plan, status.step + 1):
+            self._estimate()
+            if await self._step(link, plan, status.step + 1, syncing):
                 return
 
-    async def _step(self, link: Link, plan: Plan, number: int) -> bool:
+    async def _step(self, link: Link, plan: Plan, number: int, syncing: float) -> bool:
         """Returns whether the run stops here."""
-        status, training, started = self._status, self._training, time.monotonic()
+        status, lookout = self._status, self._stage.lookout
         with self._stage.batch("train", number) as writer:
             step = Step(self._stage, link, plan, writer)
             try:
@@ -111,23 +133,18 @@ class TrainingRun:
             finally:
                 step.record()
             stop = status.state == "stopping"
-            save = stop or number % training.save_every == 0 or number == training.steps
+            save = stop or self._saves(number)
             link.put(number, "decision", {"save": save, "stop": stop})
-            await step.close()
+            await step.close({"time/sync": syncing} | lookout.gauges.metrics())
         status.step = number
+        lookout.read_steps()
         if save:
-            status.activity = "saving"
-            self._checkpoint(number, f"{layout.CHECKPOINTS}/{await link.get(number, 'saved')}")
+            status.activity, began = "saving", time.monotonic()
+            await self._shelf.add(number, await link.get(number, "saved"), plan)
+            await self._shelf.prune()
+            writer.amend({"time/save": time.monotonic() - began})
         link.forget(number - 2)
-        self._step_seconds.append(time.monotonic() - started)
-        status.eta_seconds = fmean(self._step_seconds) * (training.steps - number) or None
+        if number == self._training.steps:
+            self._estimate()
         status.phase, status.activity = None, "stopping" if stop else "syncing weights"
         return stop
-
-    def _checkpoint(self, step: int, path: str) -> None:
-        self._saved[step] = self._status.checkpoint = path
-        self._stage.writer.event("checkpoint", f"Saved {path}.", step, path=path)
-        best = best_step(self._stage.run, list(self._saved))
-        for old in list(self._saved)[: -self._training.keep_checkpoints]:
-            if old != best:
-                shutil.rmtree(self._folder / self._saved.pop(old), ignore_errors=True)

@@ -1,6 +1,9 @@
 """Ends a run in which every episode fails, before it costs more."""
 
+from collections.abc import Callable
+
 from workbench.health.diagnosis import diagnose_episodes
+from workbench.health.diagnosis.remedy import Circumstances
 from workbench.runs.records import Episode
 from workbench.supervisor.failure import RunFailedError
 from workbench.supervisor.rollouts import Group
@@ -12,7 +15,8 @@ _LATER = 64
 class Watchdog:
     """Counts failures in the order of launch, because an episode that fails tends to finish first."""
 
-    def __init__(self, episodes_per_step: int) -> None:
+    def __init__(self, episodes_per_step: int, circumstances: Callable[[], Circumstances]) -> None:
+        self._circumstances = circumstances
         self._later = max(_LATER, 2 * episodes_per_step)
         self._ever_worked = False
         self._streak = 0
@@ -38,4 +42,4 @@ class Watchdog:
 
     def _check(self, limit: int) -> None:
         if self._last and self._streak >= limit:
-            raise RunFailedError(diagnose_episodes(self._streak, self._last))
+            raise RunFailedError(diagnose_episodes(self._streak, self._last, self._circumstances()))

@@ -113,7 +113,7 @@ def _sampling(plan: Plan, ports: list[int]) -> Arguments:
     return {"use_vllm": True, "vllm_mode": "colocate"} | _vllm(plan) | turns
 
 
-def _learning_rate(training: Training) -> float:
+def learning_rate(training: Training) -> float:
     return training.learning_rate or (1e-5 if training.tuner == "lora" else 1e-6)
 
 
@@ -126,7 +126,7 @@ def _transformers_backend(training: Training, plan: Plan, shape: Shape | None, r
         "per_device_train_batch_size": plan.micro_batch,
         "gradient_accumulation_steps": passes // updates,
         "steps_per_generation": passes,
-        "learning_rate": _learning_rate(training),
+        "learning_rate": learning_rate(training),
         "lr_scheduler_type": "constant",
         "gradient_checkpointing": not on_cpu or plan.context > 1024,
         "deepspeed": plan.deepspeed,
@@ -148,7 +148,7 @@ def _megatron_backend(training: Training, plan: Plan, resume: Path | None) -> Ar
         "micro_batch_size": plan.micro_batch,
         "global_batch_size": training.tasks_per_step * training.samples_per_task // updates,
         "steps_per_generation": updates,
-        "lr": _learning_rate(training),
+        "lr": learning_rate(training),
         "lr_decay_style": "constant",
         "tensor_model_parallel_size": plan.tensor_parallel,
         "pipeline_model_parallel_size": plan.pipeline_parallel,

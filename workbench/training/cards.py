@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import pynvml
 
@@ -30,11 +31,16 @@ def visible_names() -> list[str] | None:
     return names
 
 
-def _card(device: str, uuids: list[str]) -> Card:
+def handle_of(device: str) -> Any:
+    """NVML's handle, once NVML is initialised. CUDA takes any unique beginning of a UUID, and NVML only the whole."""
     if device.isdecimal():
-        handle = pynvml.nvmlDeviceGetHandleByIndex(int(device))
-    else:
-        handle = pynvml.nvmlDeviceGetHandleByUUID(next((uuid for uuid in uuids if uuid.startswith(device)), device))
+        return pynvml.nvmlDeviceGetHandleByIndex(int(device))
+    uuids = map(pynvml.nvmlDeviceGetUUID, map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())))
+    return pynvml.nvmlDeviceGetHandleByUUID(next((uuid for uuid in uuids if uuid.startswith(device)), device))
+
+
+def _card(device: str) -> Card:
+    handle = handle_of(device)
     try:
         memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
     except pynvml.NVMLError:  # Cards that share the host's memory do not report any.
@@ -51,10 +57,9 @@ def detect_cards() -> list[Card]:
     cards = []
     try:
         count = pynvml.nvmlDeviceGetCount()
-        uuids = [pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index)) for index in range(count)]
         names = visible_names()
         for device in map(str, range(count)) if names is None else names:
-            cards.append(_card(device, uuids))
+            cards.append(_card(device))
     except pynvml.NVMLError:
         pass  # CUDA too sees only the devices before the first name that matches none.
     finally:

@@ -1,5 +1,7 @@
 """Alerts: what is going wrong in a run that is still going. Each rule is a module with a `RULE`."""
 
+import contextlib
+
 from workbench.health.alerts import (
     collapse,
     context,
@@ -54,5 +56,10 @@ def finished_steps(batches: list[Batch]) -> list[Batch]:
 
 def alerts_of(signs: Signs, *, live: bool = False) -> list[Alert]:
     """From the rules that read the steps, or with `live` from those that read the moment."""
-    findings = ((name, rule.check(signs)) for name, rule in RULES.items() if rule.live == live)
-    return [finding.named(name) for name, finding in findings if finding]
+    alerts = []
+    for name, rule in RULES.items():
+        # The numbers of a run that has diverged can be too large to add up.
+        with contextlib.suppress(OverflowError):
+            if rule.live == live and (finding := rule.check(signs)):
+                alerts.append(finding.named(name))
+    return alerts

@@ -8,8 +8,8 @@ _LEAST_STEPS = 8
 def check(signs: Signs) -> Finding | None:
     for name in signs.components:
         metric = f"components/{name}"
-        # A penalty that stays at 0 is good news.
-        if signs.weights.get(name, 1.0) <= 0 or not signs.latest(metric, _LEAST_STEPS):
+        # A penalty that stays at 0 is good news, and without its weight any component may be one.
+        if signs.weights.get(name, 0.0) <= 0 or not signs.latest(metric, _LEAST_STEPS):
             continue
         if not any((curve := signs.curve(metric)).values):
             return Finding(

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.health.alerts import alerts_of, finished_steps
+from workbench.health.alerts.signs import Signs
 from workbench.runs.files import Files
 from workbench.runs.formats import weights
 from workbench.runs.formats.reader import Reader
@@ -13,7 +15,7 @@ from workbench.runs.formats.scan import Scan
 from workbench.runs.formats.sources import MALFORMED, Source
 from workbench.runs.formats.table import Located
 from workbench.runs.index import Index
-from workbench.runs.records import Batch, Diagnosis, Episode, Event, RunInfo, Status, TokenSequence
+from workbench.runs.records import Alert, Batch, Diagnosis, Episode, Event, RunInfo, Status, TokenSequence
 from workbench.runs.run import QUIET, Reading
 
 _QUIET_SECONDS = 600
@@ -46,6 +48,7 @@ class ForeignRun:
         self._failure: Exception | None = None
         self._record: tuple[tuple[Source, int, int, float | None], Sequence[Any]] | None = None
         self._solved: tuple[list[Batch] | None, dict[str, float]] = (None, {})
+        self._alerted: tuple[list[Batch] | None, list[Alert]] = (None, [])
 
     @property
     def skipped(self) -> int:
@@ -117,7 +120,7 @@ class ForeignRun:
         batches = [batch for batch in self._scan.batches if not batch.abandoned]
         step = max((batch.step for batch in batches), default=0)
         status = self._reader.status(step, sum(batch.episodes for batch in batches))
-        status.updated = self._scan.updated
+        status.updated, status.alerts = self._scan.updated, self._alerts()
         if status.state != "running":
             return status
         trainer = self._reader.TRAINER
@@ -128,6 +131,13 @@ class ForeignRun:
             status.state, status.diagnosis, status.eta_seconds = "lost", Diagnosis(message=why), None
             status.activity = QUIET
         return status
+
+    def _alerts(self) -> list[Alert]:
+        batches = self._scan.batches
+        if self._alerted[0] is not batches:
+            # Its sampling settings are unknown, so only a mismatch that grows counts.
+            self._alerted = (batches, alerts_of(Signs(finished_steps(batches), exact_sampling=False)))
+        return self._alerted[1]
 
     def config_text(self) -> str:
         return self._reader.config_text()

@@ -15,6 +15,7 @@ _NAMES = {
     "entropy/mean": "entropy",
     "clip_ratio/region_mean": "clipped",
     "cispo_clip_ratio": "clipped",
+    "sampling/sampling_logp_difference/mean": "mismatch",
 }
 _COMPONENT = re.compile(r"rewards/(?!.*/std$)(.+?)(?:/mean)?")
 

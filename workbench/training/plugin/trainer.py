@@ -22,6 +22,17 @@ class _Reporter(TrainerCallback):
         self._trainer = trainer
         self._stopped = False
 
+    def on_train_begin(self, args: Any, state: Any, control: Any, lr_scheduler: Any, **_: Any) -> None:
+        """A checkpoint brings its own learning rate back, which would silently undo a change of the config's."""
+        scheduler = getattr(lr_scheduler, "scheduler", lr_scheduler)
+        rates = set(getattr(scheduler, "base_lrs", ()))
+        if state.global_step and len(rates) == 1 and args.learning_rate not in rates:
+            groups, factor = scheduler.optimizer.param_groups, args.learning_rate / rates.pop()
+            for group in groups:
+                group.update(lr=group["lr"] * factor, initial_lr=args.learning_rate)
+            scheduler.base_lrs = [args.learning_rate] * len(groups)
+            scheduler._last_lr = [group["lr"] for group in groups]
+
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         control.should_save = control.should_log = False
         if state.global_step % self._trainer.updates_per_step == 0:

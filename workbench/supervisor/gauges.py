@@ -1,0 +1,86 @@
+"""Reads how much of the GPUs, the RAM and the disk is in use."""
+
+import asyncio
+import contextlib
+import shutil
+from collections import deque
+from pathlib import Path
+from statistics import fmean
+
+import psutil
+import pynvml
+
+from workbench.health.machine import ram
+from workbench.runs.records import Gpu, Usage
+from workbench.training.cards import GIB, handle_of
+
+_SECONDS = 1.0
+
+
+def _gib(size: int) -> float:
+    return round(size / GIB, 2)
+
+
+def _gpu(device: str) -> Gpu:
+    gpu = Gpu(device[:12], None, None, None)
+    # A card that shares the host's memory reports none, and a MIG slice no load.
+    with contextlib.suppress(pynvml.NVMLError):
+        memory = pynvml.nvmlDeviceGetMemoryInfo(handle_of(device))
+        gpu.used_gib, gpu.total_gib = round(memory.used / GIB, 1), round(memory.total / GIB, 1)
+    with contextlib.suppress(pynvml.NVMLError):
+        gpu.busy = pynvml.nvmlDeviceGetUtilizationRates(handle_of(device)).gpu / 100
+    return gpu
+
+
+class Gauges:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._devices: list[str] = []
+        self._of_step: list[Usage] = []
+        self.recent: deque[Usage] = deque(maxlen=8)
+
+    def use(self, devices: list[str]) -> None:
+        """The run's GPUs, as CUDA_VISIBLE_DEVICES names them."""
+        if devices and not self._devices:
+            with contextlib.suppress(pynvml.NVMLError):
+                pynvml.nvmlInit()
+                self._devices = devices
+
+    def _read(self) -> Usage:
+        total, free = ram()
+        return Usage(
+            ram_gib=_gib(total - free),
+            ram_total_gib=_gib(total),
+            disk_free_gib=_gib(shutil.disk_usage(self._folder).free),
+            cpu_busy=round(psutil.cpu_percent() / 100, 2),
+            gpus=[_gpu(device) for device in self._devices],
+        )
+
+    async def sample(self) -> None:
+        # A driver or a network disk can take seconds to answer, and the episodes must not wait for that.
+        with contextlib.suppress(OSError):
+            usage = await asyncio.to_thread(self._read)
+            self.recent.append(usage)
+            self._of_step.append(usage)
+
+    async def keep_sampling(self) -> None:
+        while True:
+            await self.sample()
+            await asyncio.sleep(_SECONDS)
+
+    def metrics(self) -> dict[str, float | None]:
+        """Of the time since the last call."""
+        samples, self._of_step = self._of_step or list(self.recent)[-1:], []
+        if not samples:
+            return {}
+        metrics: dict[str, float | None] = {
+            "machine/ram_gib": max(usage.ram_gib for usage in samples),
+            "machine/disk_free_gib": samples[-1].disk_free_gib,
+            "machine/cpu_busy": round(fmean(usage.cpu_busy for usage in samples), 2),
+        }
+        gpus = [gpu for usage in samples for gpu in usage.gpus]
+        if used := [gpu.used_gib for gpu in gpus if gpu.used_gib is not None]:
+            metrics["machine/gpu_gib"] = max(used)
+        if busy := [gpu.busy for gpu in gpus if gpu.busy is not None]:
+            metrics["machine/gpu_busy"] = round(fmean(busy), 2)
+        return metrics
