@@ -9,12 +9,14 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from workbench.agents.kind import Agent, Assignment, Outcome, Runner, Site
-from workbench.agents.local import local_host
+from rewards.local_imports import with_local_imports
+from workbench.agents.kind import Assignment, Outcome, Runner, Site
+from workbench.agents.placed import PlacedAgent
+from workbench.agents.places.place import Launch, Program
 from workbench.errors import InputError
 
 
-class CommandAgent(Agent):
+class CommandAgent(PlacedAgent):
     """A program that gets the task as JSON on standard input, and prints its response."""
 
     kind: Literal["command"] = "command"
@@ -38,16 +40,19 @@ class CommandAgent(Agent):
 
     def check(self, project: Path) -> None:
         program = self._argv(project)[0]
-        if shutil.which(program) is None:
+        if self.chosen_place != "container" and shutil.which(program) is None:
             raise InputError(f"agent.command: {program} is not an executable on the PATH or in the config's folder.")
 
     @contextlib.asynccontextmanager
     async def runner(self, site: Site) -> AsyncIterator[Runner]:
         argv = self._argv(site.project)
-        async with local_host(site) as host:
+        files = [Path(located) for word, located in zip(self.command, argv, strict=True) if located != word]
+        scripts = [file for file in files if file.suffix == ".py"]
+        files += with_local_imports(scripts, [script.parent for script in scripts])
+        async with self.open_place(site, Program(site.python, readable=files)) as place:
 
             async def run(assignment: Assignment) -> Outcome:
-                ended = await host.run(assignment, argv)
+                ended = await place(assignment, lambda _: Launch(argv))
                 return Outcome(ended.result.strip() or None, ended.crash, ended.output)
 
             yield run

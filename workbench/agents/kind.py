@@ -10,10 +10,15 @@ from typing import TYPE_CHECKING
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from workbench.config.section import Section
+from workbench.errors import WorkbenchError
 from workbench.tasks.task import Task
 
 if TYPE_CHECKING:
     from workbench.gateway.session import Session
+
+
+class HostError(WorkbenchError):
+    """The machinery around an agent failed, which says nothing about the policy."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class Site:
     python: str
     scratch: Path
     """A private folder that is removed when the run ends."""
+    hidden: tuple[Path, ...] = ()
+    """What an agent in a sandbox or container must not see: the task files, the runs and the keys."""
 
 
 Runner = Callable[[Assignment], Awaitable[Outcome]]

@@ -9,12 +9,14 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from workbench.agents.kind import Agent, Assignment, Outcome, Runner, Site
-from workbench.agents.local import local_host
+from rewards.local_imports import with_local_imports
+from workbench.agents.kind import Assignment, Outcome, Runner, Site
+from workbench.agents.placed import PlacedAgent
+from workbench.agents.places.place import Launch, Program
 from workbench.errors import InputError
 
 
-class PythonAgent(Agent):
+class PythonAgent(PlacedAgent):
     """A function `solve(task)`, plain or async, that runs in a process of its own."""
 
     kind: Literal["python"] = "python"
@@ -48,10 +50,11 @@ class PythonAgent(Agent):
     @contextlib.asynccontextmanager
     async def runner(self, site: Site) -> AsyncIterator[Runner]:
         file, function = self._target(site.project)
-        async with local_host(site, str(file), function) as host:
+        program = Program(site.python, (file, function), with_local_imports([file], [file.parent]))
+        async with self.open_place(site, program) as place:
 
             async def run(assignment: Assignment) -> Outcome:
-                ended = await host.run(assignment)
+                ended = await place(assignment, lambda _: Launch())
                 try:
                     response = json.loads(ended.result or "null")
                 except json.JSONDecodeError:

@@ -5,7 +5,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.agents.kind import Site
 from workbench.config.schema import Config
+from workbench.tasks.files import SPLITS
 
 
 def interpreter(name: str | None, folder: Path) -> str:
@@ -36,6 +38,11 @@ class Project:
         """The model's folder, or else its hub id."""
         folder = self.path(self.config.model)
         return str(folder.resolve()) if folder.is_dir() else self.config.model
+
+    def site(self, run: Path, scratch: Path) -> Site:
+        tasks = [name for split in SPLITS if (name := getattr(self.config.tasks, split))]
+        hidden = (run, *map(self.path, [*tasks, "runs", ".env"]))
+        return Site(self.folder, self.agent_python, scratch, hidden)
 
     @property
     def training_python(self) -> str:

@@ -115,7 +115,7 @@ class Gateway:
         try:
             self._episode(request)
         except CallError as error:
-            return _refusal(Exchange, error)
+            return _refusal(PROTOCOLS[0], error)
         return _json(_MODEL if "name" in request.match_info else _MODELS)
 
     async def _call(self, protocol: type[Exchange], request: web.Request) -> web.StreamResponse:

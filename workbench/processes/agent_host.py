@@ -24,6 +24,7 @@ import select
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -88,7 +89,9 @@ def _preload(file: Path) -> None:
     os.environ.__class__ = plain
 
 
-def _solve(file: Path, function: str, task: dict[str, Any], results: int) -> int:
+def solve(entry: list[str], task: dict[str, Any], results: int) -> int:
+    """Calls the agent's function, writes its response to `results`, and gives the exit status."""
+    file, function = Path(entry[0]), entry[1]
     try:
         loader = importlib.machinery.SourceFileLoader(file.stem, str(file))
         spec = importlib.util.spec_from_loader(file.stem, loader)
@@ -144,7 +147,7 @@ def _episode(connection: socket.socket, entry: list[str]) -> None:
         os.chdir(request["workspace"])
         os.environ.update(request["env"])
         task = tempfile.TemporaryFile()  # noqa: SIM115
-        task.write(json.dumps(request["task"]).encode() + b"\n")
+        task.write(request["stdin"].encode(errors="replace"))
         task.seek(0)
         os.dup2(task.fileno(), 0)
         os.dup2(output.sink if entry else result.sink, 1)
@@ -155,9 +158,12 @@ def _episode(connection: socket.socket, entry: list[str]) -> None:
         for name, reseed in (("numpy.random", "seed"), ("torch", "seed")):
             if name in sys.modules:
                 getattr(sys.modules[name], reseed)()
-        return _solve(Path(entry[0]), entry[1], request["task"], result.sink)
+        return solve(entry, json.loads(request["stdin"]), result.sink)
 
-    status = _KEEPER["keep"](work, connection.fileno(), {output.source: output.add, result.source: result.add})
+    readers = {output.source: output.add, result.source: result.add}
+    status = _KEEPER["keep"](work, connection.fileno(), readers, request["grace"])
+    if status and request["cleanup"]:
+        subprocess.run(request["cleanup"], stdin=subprocess.DEVNULL, capture_output=True)
     connection.sendall(json.dumps({"status": status, "result": result.text(), "output": output.text()}).encode())
 
 

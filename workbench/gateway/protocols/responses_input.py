@@ -25,7 +25,7 @@ def _flat_name(namespace: Any, name: str) -> str:
 
 def read_tools(tools: Any, namespace: str | None = None) -> dict[str, Tool]:
     """By the name that the policy sees. Tools that OpenAI's servers would run, such as web search, are left out."""
-    found = {}
+    found: dict[str, Tool] = {}
     for tool in objects(tools, "tools"):
         if tool.get("type") == "namespace":
             found |= read_tools(tool.get("tools"), text_at(tool, "name"))

@@ -1,0 +1,73 @@
+"""A Podman or Docker container for each episode."""
+
+import asyncio
+import contextlib
+import csv
+import io
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+
+from workbench.agents.kind import Assignment, HostError, Site
+from workbench.agents.places.enclosure import DOOR, INSIDE, WORKSPACE, Mount, enclose, readable_paths
+from workbench.agents.places.place import Ended, Launcher, Place, Placement, Program
+from workbench.agents.places.starter import Job, starter
+
+LABEL = "lightning-workbench"
+_STOP_SECONDS = 20
+
+
+def _attempt(*argv: str) -> str | None:
+    """The complaint, if the command fails."""
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    return done.stderr.strip().rpartition("\n")[2] or "it failed" if done.returncode else None
+
+
+def _engine(placement: Placement) -> str:
+    faults = []
+    for name in ("podman", "docker") if placement.engine == "auto" else (placement.engine,):
+        if (fault := _attempt(name, "info") if shutil.which(name) else "it is not installed") is None:
+            return name
+        faults.append(f"{name}: {fault}")
+    raise HostError(f"No container engine answers ({'; '.join(faults)}). Start one, or use agent.place: sandbox.")
+
+
+def _prepare(placement: Placement, image: str) -> tuple[str, list[str]]:
+    """The engine and the options of every episode. A first container fetches the image, off any episode's clock."""
+    engine = _engine(placement)
+    options = ["run", "--rm", "--interactive", "--label", LABEL, "--security-opt", "no-new-privileges"]
+    options += ["--entrypoint", "python3", *["--network=none"] * (not placement.network)]
+    # Docker's root is the machine's, and would leave files that the user cannot move.
+    options += [*[f"--user={os.getuid()}:{os.getgid()}"] * (engine == "docker"), *placement.container_args]
+    if fault := _attempt(engine, *options, "--", image, "-c", ""):
+        raise HostError(f"agent.image: {engine} cannot run python3 in {image}: {fault}")
+    return engine, options
+
+
+def _mount(mount: Mount) -> str:
+    """Both engines read this option as a line of CSV."""
+    line = io.StringIO()
+    fields = ["type=bind", f"source={mount.source}", f"target={mount.target}", *["readonly"] * (not mount.writable)]
+    csv.writer(line, lineterminator="").writerow(fields)
+    return f"--mount={line.getvalue()}"
+
+
+@contextlib.asynccontextmanager
+async def open_place(site: Site, placement: Placement, program: Program) -> AsyncIterator[Place]:
+    image = placement.image or ""
+    readable = [Mount(path, str(path)) for path in readable_paths(site, placement, program)]
+    engine, options = await asyncio.to_thread(_prepare, placement, image)
+    async with starter(site, sys.executable, None, dict(os.environ)) as processes:
+
+        async def run(assignment: Assignment, launcher: Launcher) -> Ended:
+            async with enclose(site, placement, program, assignment, launcher, forward=True) as box:
+                name = f"{LABEL}-{secrets.token_hex(8)}"
+                argv = [engine, *options, "--name", name, "--workdir", WORKSPACE]
+                argv += [*map(_mount, [*box.mounts, *readable]), "--", image, INSIDE, DOOR]
+                job = Job(argv, {}, box.stdin, _STOP_SECONDS, cleanup=[engine, "rm", "--force", name])
+                return await processes.run(assignment, job)
+
+        yield run

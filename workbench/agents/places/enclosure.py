@@ -1,0 +1,79 @@
+"""What a sandbox and a container share: what shows inside, and the way from there to the gateway."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.agents.kind import Assignment, Site
+from workbench.agents.places.local import standard_input
+from workbench.agents.places.place import Launcher, Placement, Program, View
+from workbench.agents.places.surroundings import episode_folder, furnish, private_variables
+from workbench.errors import InputError
+
+# The same in every episode, so that an agent which names its folder gives a whole group one prompt.
+WORKSPACE, HOME, DOOR = "/workspace", "/home/agent", "/run/workbench"
+SCRIPTS = "/run/workbench-scripts"
+INSIDE = f"{SCRIPTS}/inside.py"
+_PORT = 48613
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    mounts: list[Mount]
+    stdin: str
+    folder: Path
+    """Removed with the episode."""
+
+
+def readable_paths(site: Site, placement: Placement, program: Program) -> list[Path]:
+    """Raises InputError for one that would show the references."""
+    named = [(site.project / Path(name).expanduser()).absolute() for name in placement.files]
+    for path in [*named, *program.readable]:
+        if not path.exists():
+            raise InputError(f"agent.files: {path} does not exist. Paths start from the config's folder.")
+        for secret in (*site.hidden, site.scratch):
+            if secret.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"agent.files: {path} would show {secret} to the agent. Name only what it needs.")
+    return list(dict.fromkeys([*program.readable, *named]))
+
+
+@contextlib.asynccontextmanager
+async def enclose(
+    site: Site, placement: Placement, program: Program, assignment: Assignment, launcher: Launcher, *, forward: bool
+) -> AsyncIterator[Enclosure]:
+    """With `forward`, the gateway appears on the enclosure's own loopback, through a socket for this episode alone."""
+    from workbench.gateway.server import private_socket  # Reading a config should not load aiohttp.
+
+    async with episode_folder(site.scratch) as folder, contextlib.AsyncExitStack() as stack:
+        home, door, url = folder / "home", folder / "door", assignment.url
+        home.mkdir()
+        door.mkdir()
+        if forward:
+            path = await stack.enter_async_context(private_socket(assignment.session, door / "gateway"))
+            url = f"http://127.0.0.1:{_PORT}{path}"
+        view = View(url, WORKSPACE, HOME)
+        launch = launcher(view)
+        furnish(home, launch)
+        order = {
+            "port": _PORT if forward else None,
+            "argv": launch.argv,
+            "entry": program.entry and list(map(str, program.entry)),
+            "env": private_variables(view, placement) | launch.env,
+        }
+        (door / "order.json").write_text(json.dumps(order))
+        mounts = [
+            Mount(assignment.workspace, WORKSPACE, writable=True),
+            Mount(home, HOME, writable=True),
+            Mount(door, DOOR),
+            Mount(Path(__file__).parents[2] / "processes", SCRIPTS),
+        ]
+        yield Enclosure(mounts, standard_input(assignment, launch), folder)

@@ -1,0 +1,40 @@
+"""A plain process on this machine, which can do whatever the user can."""
+
+import contextlib
+import json
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from workbench.agents.kind import Assignment, Site
+from workbench.agents.places.place import Ended, Launch, Launcher, Place, Placement, Program, View
+from workbench.agents.places.starter import Job, starter
+from workbench.agents.places.surroundings import episode_folder, furnish, gateway_variables, private_variables
+
+_PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_")
+
+
+def standard_input(assignment: Assignment, launch: Launch) -> str:
+    return json.dumps(assignment.task.for_agent()) + "\n" if launch.stdin is None else launch.stdin
+
+
+@contextlib.asynccontextmanager
+async def open_place(site: Site, placement: Placement, program: Program) -> AsyncIterator[Place]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_PROVIDER_PREFIXES)}
+    if program.private:
+        inherited = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(site.scratch)}
+    async with starter(site, program.python, program.entry, inherited) as processes:
+
+        async def run(assignment: Assignment, launcher: Launcher) -> Ended:
+            async with contextlib.AsyncExitStack() as stack:
+                home = await stack.enter_async_context(episode_folder(site.scratch)) if program.private else Path.home()
+                view = View(assignment.url, str(assignment.workspace), str(home))
+                launch = launcher(view)
+                variables = gateway_variables(view)
+                if program.private:
+                    variables = private_variables(view, placement) | {"TMPDIR": view.home}
+                    furnish(home, launch)
+                job = Job(launch.argv, variables | launch.env, standard_input(assignment, launch))
+                return await processes.run(assignment, job)
+
+        yield run

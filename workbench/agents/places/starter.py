@@ -1,0 +1,102 @@
+"""Starts episodes' processes, through processes/agent_host.py."""
+
+import asyncio
+import contextlib
+import json
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from workbench.agents.kind import Assignment, HostError, Site
+from workbench.agents.places.place import Ended
+
+_HOST = Path(__file__).parents[2] / "processes" / "agent_host.py"
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: list[str] | None
+    """None runs the starter's Python entry."""
+    env: dict[str, str]
+    stdin: str
+    grace: float = 0
+    """The seconds between SIGTERM and SIGKILL when it is cut off."""
+    cleanup: list[str] | None = None
+    """Run after a job that did not end well, even if the supervisor is gone by then."""
+
+
+class Starter:
+    def __init__(self, site: Site, python: str, entry: tuple[Path, str] | None, env: dict[str, str]) -> None:
+        self._site = site
+        self._python = python
+        self._entry = [str(part) for part in entry or ()]
+        self._env = env
+        self._process: asyncio.subprocess.Process | None = None
+        self._address = ""
+        self._starting = asyncio.Lock()
+
+    async def start(self) -> None:
+        """Starts the host, or starts it again if it has died."""
+        async with self._starting:
+            if self._process and self._process.returncode is None:
+                return
+            self._address = str(Path(tempfile.mkdtemp(dir=self._site.scratch)) / "host")
+            try:
+                self._process = await asyncio.create_subprocess_exec(
+                    *(self._python, str(_HOST), self._address, *self._entry),
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=asyncio.subprocess.PIPE,
+                    env=self._env | {"PYTHONUNBUFFERED": "1"},
+                    cwd=self._site.project,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise HostError(f"agent.python: {self._python}: {error.strerror}.") from None
+            assert self._process.stdout
+            while (line := await self._process.stdout.readline()) != b"ready\n":
+                if not line:
+                    raise HostError("The agent's imports could not be loaded. The supervisor's log has the cause.")
+
+    async def run(self, assignment: Assignment, job: Job) -> Ended:
+        await self.start()
+        request = asdict(job) | {"workspace": str(assignment.workspace)}
+        try:
+            reader, writer = await asyncio.open_unix_connection(self._address)
+        except OSError as error:
+            raise HostError(f"The process that starts agents does not answer: {error}") from None
+
+        async def cut_off() -> None:
+            await assignment.session.over.wait()
+            writer.write_eof()
+
+        cutting = asyncio.create_task(cut_off())
+        try:
+            writer.write(json.dumps(request).encode() + b"\n")
+            return Ended(**json.loads(await reader.read()))
+        except (OSError, json.JSONDecodeError):
+            raise HostError("The process that watched over the agent was killed.") from None
+        finally:
+            cutting.cancel()
+            writer.close()
+
+    async def close(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+            try:
+                await asyncio.wait_for(self._process.wait(), 30)
+            except TimeoutError:
+                self._process.kill()
+
+
+@contextlib.asynccontextmanager
+async def starter(
+    site: Site, python: str, entry: tuple[Path, str] | None, env: dict[str, str]
+) -> AsyncIterator[Starter]:
+    """Each job inherits `env`."""
+    processes = Starter(site, python, entry, env)
+    try:
+        await processes.start()
+        yield processes
+    finally:
+        await processes.close()
