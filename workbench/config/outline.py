@@ -39,6 +39,21 @@ def _choices(annotation: Any) -> list[Any]:
     ]
 
 
+def sections(annotation: Any) -> list[type[BaseModel]]:
+    return [option for option in alternatives(annotation) if isinstance(option, type) and issubclass(option, BaseModel)]
+
+
+def kinds(models: list[type[BaseModel]]) -> tuple[str, dict[str, type[BaseModel]]]:
+    """The key that tells several sections apart, as `kind` does agents and `scorer` components, and each by name."""
+    tag = next(
+        name
+        for name in models[0].model_fields
+        if all(name in model.model_fields and _choices(model.model_fields[name].annotation) for model in models)
+        and _choices(models[0].model_fields[name].annotation) != _choices(models[1].model_fields[name].annotation)
+    )
+    return tag, {_choices(model.model_fields[tag].annotation)[0]: model for model in models}
+
+
 @dataclass
 class Outline:
     lines: dict[KeyPath, int] = field(default_factory=dict)
@@ -56,7 +71,7 @@ class Outline:
         if self._values > _MOST_VALUES or len(path) > _MOST_DEPTH:
             raise TooLargeError
         options = alternatives(annotation)
-        models = [option for option in options if isinstance(option, type) and issubclass(option, BaseModel)]
+        models = sections(annotation)
         if models and value is None and NoneType not in options:
             value = {}
         if isinstance(value, dict):
@@ -104,14 +119,8 @@ class Outline:
         return section
 
     def _variant(self, mapping: Any, models: list[type[BaseModel]], path: KeyPath) -> type[BaseModel] | None:
-        """The member of a union that the mapping names, as `kind` names an agent and `scorer` a component."""
-        tag = next(
-            name
-            for name in models[0].model_fields
-            if all(name in model.model_fields and _choices(model.model_fields[name].annotation) for model in models)
-            and _choices(models[0].model_fields[name].annotation) != _choices(models[1].model_fields[name].annotation)
-        )
-        by_name = {_choices(model.model_fields[tag].annotation)[0]: model for model in models}
+        """The member of a union that the mapping names."""
+        tag, by_name = kinds(models)
         key = next((key for key in mapping if _fold(key) == tag), None)
         if key is None:
             if not mapping:

@@ -16,7 +16,7 @@ from workbench.config.loading import parse_config
 from workbench.config.project import Project
 from workbench.config.schema import Config
 from workbench.errors import InputError
-from workbench.wizard.forms import COMPONENTS, Setting, settings, stated, variants
+from workbench.wizard.forms import COMPONENTS, Setting, fields, settings, stated
 
 STAND_INS = {"model": "none", "tasks": {"train": "none"}, "reward": {"components": {"none": {"scorer": "length"}}}}
 """For the required sections that a trial has no use for."""
@@ -122,20 +122,24 @@ class Draft:
         present = stated(self.values, section)
         present = present if isinstance(present, dict) else {}
         changes = {setting.keys: value}
-        if setting.kinds:
+        if value is REMOVE and setting.optional and (setting.required or setting.kinds):
+            changes = {setting.optional: REMOVE}
+        elif setting.kinds:
             value = next(iter(setting.kinds)) if value is REMOVE else value
-            known = setting.kinds[value].model_fields
+            known = {keys[-1] for keys, _ in fields(setting.kinds[value], ())}
             changes = {section: {name: each for name, each in present.items() if name in known} | {key: value}}
         elif value is REMOVE:
             changes = {section: REMOVE} if len(section) and list(present) == [key] else changes
-        elif (kinds := variants(section)) and kinds[0] not in present:
-            changes = {(*section, kinds[0]): next(iter(kinds[1])), **changes}
         elif section == ("tasks",) and key in _RIVALS:
             changes["tasks", _RIVALS[key]] = REMOVE
+        else:
+            # A section that comes in kinds has to name its kind, even the default one.
+            around = (each for each in self.settings if each.kinds and each.keys[:-1] == section[: len(each.keys) - 1])
+            changes = {each.keys: each.default for each in around if stated(self.values, each.keys) is REMOVE} | changes
         draft = self.changed(changes)
-        for problem in draft.problems:
-            caused = problem.within(setting.name) or not (self.problems or setting.kinds)
-            if caused and value is not REMOVE:
+        for problem in draft.problems if value is not REMOVE else ():
+            unfinished = setting.kinds or self.problems or problem.why.startswith("missing")
+            if problem.within(setting.name) or not unfinished:
                 raise InputError(str(problem))
         return draft
 

@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
@@ -14,11 +14,9 @@ from pydantic.fields import FieldInfo
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from rewards.scorers import SCORERS
 from widgets.text import one_line
-from workbench.agents import KINDS
 from workbench.config.editing import REMOVE, Keys
-from workbench.config.outline import alternatives
+from workbench.config.outline import alternatives, kinds, sections
 from workbench.config.schema import Config
 from workbench.errors import InputError
 
@@ -30,13 +28,6 @@ _NAMES_A_PATH = re.compile(r"\b(file|folder|interpreter|program)\b|^Held-out tas
 def summary(model: type[BaseModel]) -> str:
     """The first paragraph of its docstring."""
     return " ".join((model.__doc__ or "").strip().partition("\n\n")[0].split())
-
-
-def variants(keys: Keys) -> tuple[str, dict[str, type[BaseModel]]] | None:
-    """For a section that comes in kinds: the key that names the kind, and each kind's schema."""
-    if keys == ("agent",):
-        return "kind", {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in KINDS}
-    return ("scorer", dict(SCORERS)) if keys[:-1] == COMPONENTS else None
 
 
 def stated(values: Mapping[str, Any], keys: Keys) -> Any:
@@ -53,16 +44,16 @@ class Setting:
     info: FieldInfo
     particular: bool = False
     """Not every kind of agent or scorer has it."""
+    kinds: dict[str, type[BaseModel]] = field(default_factory=dict)
+    """Empty, unless this is the setting that names its section's kind."""
+    optional: Keys = ()
+    """The section around it that can be left out altogether, if there is one."""
+    dormant: bool = False
+    """That section is left out now."""
 
     @property
     def name(self) -> str:
         return ".".join(self.keys)
-
-    @property
-    def kinds(self) -> dict[str, type[BaseModel]]:
-        """Empty, unless this is the setting that names its section's kind."""
-        tag, kinds = variants(self.keys[:-1]) or (None, {})
-        return kinds if tag == self.keys[-1] else {}
 
     @property
     def help(self) -> str:
@@ -70,11 +61,12 @@ class Setting:
 
     @property
     def required(self) -> bool:
-        return self.info.is_required()
+        return self.info.is_required() and not self.dormant
 
     @property
     def default(self) -> Any:
-        return None if self.required else self.info.get_default(call_default_factory=True)
+        unset = self.info.is_required() or (self.dormant and self.kinds)
+        return None if unset else self.info.get_default(call_default_factory=True)
 
     @property
     def types(self) -> list[Any]:
@@ -132,33 +124,48 @@ class Setting:
         return json.dumps(value, default=str).replace("  ", r" \u0020")
 
 
-def section_of(info: FieldInfo) -> type[BaseModel] | None:
-    return next(
-        (each for each in alternatives(info.annotation) if isinstance(each, type) and issubclass(each, BaseModel)), None
-    )
+def section_of(annotation: Any) -> list[type[BaseModel]]:
+    """The section that a key holds, or each of its kinds. Empty where it can hold something else."""
+    options = [option for option in alternatives(annotation) if option is not NoneType]
+    return found if (found := sections(annotation)) == options else []
+
+
+def entries_of(annotation: Any) -> list[type[BaseModel]]:
+    """The same for the entries of a mapping or a list."""
+    holders = (option for option in alternatives(annotation) if get_origin(option) in (dict, list))
+    return next((sections(get_args(option)[-1]) for option in holders), [])
 
 
 def fields(model: type[BaseModel], keys: Keys) -> Iterator[tuple[Keys, FieldInfo]]:
     return (((*keys, info.alias or name), info) for name, info in model.model_fields.items())
 
 
-def _of_kind(values: Mapping[str, Any], keys: Keys, tag: str, kinds: dict[str, type[BaseModel]]) -> Iterator[Setting]:
-    model = kinds.get(str(stated(values, (*keys, tag)))) or next(iter(kinds.values()))
-    for setting in settings(values, model, keys):
-        key = setting.keys[len(keys)]
-        yield Setting(setting.keys, setting.info, not all(key in kind.model_fields for kind in kinds.values()))
+def _of_kind(
+    values: Mapping[str, Any], keys: Keys, models: list[type[BaseModel]], info: FieldInfo
+) -> Iterator[Setting]:
+    tag, by_name = kinds(models)
+    model = by_name.get(str(stated(values, (*keys, tag))))
+    model = model or (type(info.default) if type(info.default) in models else models[0])
+    yield Setting((*keys, tag), model.model_fields[tag], kinds=by_name)
+    if info.default is not None or isinstance(stated(values, keys), Mapping):
+        shared = set.intersection(*({inner for inner, _ in fields(each, keys)} for each in models))
+        for setting in settings(values, model, keys):
+            own = len(setting.keys) == len(keys) + 1 and setting.keys not in shared
+            yield replace(setting, particular=True) if own else setting
 
 
 def settings(values: Mapping[str, Any], model: type[BaseModel] = Config, keys: Keys = ()) -> Iterator[Setting]:
     """All that can be set in a config with these values, whose kinds of agent and scorer decide what there is."""
     for inner, info in fields(model, keys):
+        given = stated(values, inner)
         if inner == COMPONENTS:
-            components = stated(values, inner)
-            for name in components if isinstance(components, Mapping) else ():
-                yield from _of_kind(values, (*inner, name), "scorer", dict(SCORERS))
-        elif kinds := variants(inner):
-            yield from _of_kind(values, inner, *kinds)
-        elif section := section_of(info):
-            yield from settings(values, section, inner)
+            for name in given if isinstance(given, Mapping) else ():
+                yield from _of_kind(values, (*inner, name), entries_of(info.annotation), info)
+        elif models := section_of(info.annotation):
+            for setting in _of_kind(values, inner, models, info) if models[1:] else settings(values, models[0], inner):
+                if info.default is None:
+                    dormant = setting.dormant or not isinstance(given, Mapping)
+                    setting = replace(setting, optional=setting.optional or inner, dormant=dormant)
+                yield setting
         elif len((setting := Setting(inner, info)).choices) != 1:
             yield setting

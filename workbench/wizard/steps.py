@@ -21,6 +21,11 @@ class Step:
     def problems(self, draft: Draft) -> list[Problem]:
         return [problem for problem in draft.problems if self.owns(problem.key.partition(".")[0])]
 
+    def label(self, setting: Setting) -> str:
+        """Its key, without the part that the step or the open component has said already."""
+        said = 3 if setting.keys[:2] == COMPONENTS else int(setting.keys[0] in self.sections[:1])
+        return ".".join(setting.keys[said:] or setting.keys)
+
     def form(self, draft: Draft, component: str | None = None) -> tuple[list[Setting], list[Setting]]:
         """The settings to show, and those to fold. What is required, set, or particular to a kind is never folded."""
         inside = () if component is None else (*COMPONENTS, component)
@@ -31,16 +36,15 @@ class Step:
         ]
         named = self.shown.split()
 
-        def label(setting: Setting) -> str:
-            return ".".join(setting.keys[len(inside) or 1 :] or setting.keys)
-
         def matters(setting: Setting) -> bool:
             given = stated(draft.values, setting.keys) is not REMOVE
-            return label(setting) in named or setting.required or setting.particular or given
+            return self.label(setting) in named or setting.required or setting.particular or given
 
         def place(setting: Setting) -> tuple[bool, bool, int]:
-            first = setting.required and not setting.kinds
-            return not setting.kinds, not first, named.index(label(setting)) if label(setting) in named else len(named)
+            label = self.label(setting)
+            leads = "." not in label and bool(setting.kinds)
+            needed = "." not in label and setting.required
+            return not leads, not needed, named.index(label) if label in named else len(named)
 
         return sorted(filter(matters, own), key=place), [setting for setting in own if not matters(setting)]
 
@@ -55,7 +59,7 @@ STEPS = (
     Step("Model", "What is trained", ("model", "hub"), "model hub"),
     Step("Agent", "What calls the model", ("agent",), "kind max_turns timeout"),
     Step("Reward", "What it is paid for", ("reward",), "success weight only_if"),
-    Step("Hardware", "Where it trains", ("hardware", "runtime"), "preset gpus python"),
+    Step("Hardware", "Where it trains", ("hardware", "runtime"), "preset gpus runtime.python"),
     Step(
         "Training",
         "How much, and how fast",
