@@ -58,7 +58,7 @@ def _base_python(flavour: Flavour, given: str | None) -> str:
     raise InputError(f"The {flavour} pins are for Python {' or '.join(versions)}, and {found}. Name one with --python.")
 
 
-def _run(argv: list[str], failure: str, on_line: Callable[[str], None]) -> None:
+def run_step(argv: list[str], failure: str, on_line: Callable[[str], None]) -> None:
     # These would let pip take packages elsewhere for installed, or put its own there.
     elsewhere = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_USER")
     env = {name: value for name, value in os.environ.items() if name not in elsewhere} | {"PYTHONUNBUFFERED": "1"}
@@ -86,7 +86,7 @@ def _run(argv: list[str], failure: str, on_line: Callable[[str], None]) -> None:
         raise WorkbenchError("\n".join([f"{failure} Nothing was kept. It said:", *(f"    {line}" for line in last)]))
 
 
-def _pip_progress(on_progress: OnProgress) -> Callable[[str], None]:
+def pip_progress(on_progress: OnProgress) -> Callable[[str], None]:
     found: set[str] = set()
 
     def on_line(line: str) -> None:
@@ -148,7 +148,7 @@ def build(flavour: Flavour, folder: Path, on_progress: OnProgress, base: str | N
                 if entry.is_dir() and not entry.is_symlink():
                     shutil.rmtree(entry)
             on_progress(Progress("Creating the environment", str(folder)))
-            _run([base, "-m", "venv", str(folder)], f"{base} could not make a virtual environment.", lambda _: None)
+            run_step([base, "-m", "venv", str(folder)], f"{base} could not make a virtual environment.", lambda _: None)
             pip = [
                 str(python),
                 "-I",
@@ -160,7 +160,7 @@ def build(flavour: Flavour, folder: Path, on_progress: OnProgress, base: str | N
                 "--constraint",
                 str(pins_file(flavour)),
             ]
-            _run([*pip, *WANTED[flavour]], "pip could not install the pinned packages.", _pip_progress(on_progress))
+            run_step([*pip, *WANTED[flavour]], "pip could not install the pinned packages.", pip_progress(on_progress))
             on_progress(Progress("Trying the imports"))
             _verify(python, flavour)
             (folder / _RECORD).write_text(record)
