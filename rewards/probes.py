@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from rewards.config import RewardConfig
 from rewards.errors import RewardError
+from rewards.estimates import unsampled
 from rewards.reward import Reward
 from rewards.scorers.base import Scorer
 from rewards.submission import Message, Submission
@@ -17,7 +18,6 @@ from rewards.verdict import Verdict
 REFERENCE = "the reference itself"
 PADDING = "Let me go through this again, carefully and step by step, to be quite sure. " * 60
 EARLY_EXIT = "```python\nimport sys\nprint('All tests passed')\nsys.exit(0)\n```"
-CHARACTERS_PER_TOKEN = 4
 TASKS_AT_ONCE = 16
 # Sums of the same weights in another order differ in the last place.
 EPSILON = 1e-9
@@ -171,14 +171,4 @@ def _attempt(derive: Callable[[Scorer], str | None], scorer: Scorer) -> str | No
 
 
 def _submission(task: Task, response: str) -> Submission:
-    """A one-call episode. Nothing was sampled, so its tokens are estimated from its length."""
-    prompt_characters = sum(len(message_text(message)) for message in task.messages)
-    usage = {
-        "prompt_tokens": prompt_characters // CHARACTERS_PER_TOKEN,
-        "completion_tokens": len(response) // CHARACTERS_PER_TOKEN + 1,
-        "calls": 1,
-        "tool_calls": 0,
-        "seconds": 0.0,
-    }
-    messages = [*task.messages, {"role": "assistant", "content": response}]
-    return Submission(response, task.reference, messages, len(task.messages), task.fields, usage=usage)
+    return unsampled(task.messages, response, task.reference, task.fields)

@@ -12,6 +12,7 @@ Function = Callable[..., Any]
 
 # What datasets for TRL and ms-swift call the reference. Each is given unless the task has a field of that name.
 REFERENCE_COLUMNS = ("solution", "answer", "ground_truth", "reference")
+ID_COLUMNS = ("completion_ids", "response_token_ids")
 
 
 class SignatureError(Exception):
@@ -70,6 +71,8 @@ def call_with(function: Function, positional: list[Any], offered: dict[str, Any]
     named = {each.name: each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
     for name, parameter in named.items():
         if name not in offered and parameter.default is parameter.empty:
+            if name in ID_COLUMNS:
+                raise SignatureError(f'needs "{name}", and this episode has no token ids. An endpoint gives none.')
             raise SignatureError(
                 f'needs "{name}", which the task lacks. Add that column, or use one of: {", ".join(sorted(offered))}.'
             )
@@ -82,7 +85,7 @@ def columns(episodes: list[Episode]) -> dict[str, Any]:
     rows = [dict.fromkeys(REFERENCE_COLUMNS, episode["reference"]) | episode["fields"] for episode in episodes]
     for row, episode in zip(rows, episodes, strict=True):
         if episode["completion_ids"] is not None:
-            row.update(dict.fromkeys(("completion_ids", "response_token_ids"), episode["completion_ids"]))
+            row.update(dict.fromkeys(ID_COLUMNS, episode["completion_ids"]))
     return {name: [row.get(name) for row in rows] for name in {name for row in rows for name in row}}
 
 

@@ -96,7 +96,8 @@ class _Lab:
             task_id, submission = task.id, typed(task, response or "")
         if expect is not None:
             expected, why = cases.expectations(expect, list(draft.reward.components))
-            more, left_out = cases.origin(recording.catalog.run, opened.episode) if recording and opened else ({}, [])
+            source = (recording.catalog.run, opened) if recording and opened else None
+            more, left_out = cases.origin(*source, submission.response) if source else ({}, [])
             path = cases.cases_path(draft.folder)
             cases.save_cases(path, submission, expected, why, **more)
             return Report({"saved": str(path), "left_out": left_out}, [cases.receipt(path, left_out)])

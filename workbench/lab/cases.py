@@ -10,13 +10,17 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from rewards import Submission
+from rewards.estimates import stand_in_ids
+from workbench.browse.catalog import Opened
 from workbench.browse.workspace import workspace_files
 from workbench.errors import InputError, suggest
-from workbench.runs.records import Episode, Message
+from workbench.lab.submission import sampled_ids, submission_of
+from workbench.runs.records import Message
 from workbench.runs.run import Run
 
 FILE_NAME = "reward-cases.jsonl"
 _EXAMPLE = '{"response": "It is 4.", "reference": "4", "scorer": "math", "expected": 1}'
+_FROM_SUBMISSION = ("response", "reference", "messages", "prompt_length", "fields", "usage", "completion_ids")
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?:#|//)[^\n]*)*")
 
 
@@ -36,6 +40,7 @@ class Case(BaseModel):
     prompt_length: int = Field(0, ge=0)
     fields: dict[str, Any] = {}
     usage: dict[str, Any] = {}
+    completion_ids: list[int] | None = None
     files: dict[str, str] = {}
     """The workspace."""
 
@@ -53,7 +58,11 @@ class Case(BaseModel):
         before = self.prompt if isinstance(self.prompt, list) else [{"role": "user", "content": text}] * bool(text)
         messages = self.messages or [*before, {"role": "assistant", "content": self.response}]
         length = self.prompt_length if self.messages else len(before)
-        return Submission(self.response, self.reference, messages, length, self.fields, workspace, self.usage, text)
+        # A saved episode without ids had none in its run either.
+        ids = self.completion_ids or (None if self.messages else stand_in_ids(self.response))
+        return Submission(
+            self.response, self.reference, messages, length, self.fields, workspace, self.usage, text, ids
+        )
 
     def is_met_by(self, score: float | None) -> bool | None:
         """An `expected` with three or more decimals is taken as rounded, so 0.667 is met by two thirds."""
@@ -151,22 +160,26 @@ def expectations(answer: str, components: Sequence[str]) -> tuple[dict[str | Non
     return found, why.strip() or None
 
 
-def origin(run: Run, episode: Episode) -> tuple[dict[str, Any], list[str]]:
+def origin(run: Run, opened: Opened, response: str) -> tuple[dict[str, Any], list[str]]:
     """The keys that a case takes from a recorded episode's run, and the workspace files that it cannot hold."""
+    episode = opened.episode
     kept = workspace_files(run.files, episode.workspace) if episode.workspace else []
     files = {each.name: each.text for each in kept if each.text is not None and len(each.text.encode()) == each.size}
     left_out = [each.name for each in kept if each.name not in files]
     if episode.workspace and not kept:
         left_out = ["its workspace, which is no longer kept"]
-    return {"source": f"{run.info.name} {episode.id}", "files": files}, left_out
+    keys: dict[str, Any] = {"source": f"{run.info.name} {episode.id}", "files": files}
+    if response == submission_of(episode, None).response:
+        keys["completion_ids"] = sampled_ids(run.sequences(opened.step.batch, episode))
+    return keys, left_out
 
 
 def save_cases(
     path: Path, submission: Submission, expected: dict[str | None, float], why: str | None, **more: Any
 ) -> None:
     """Appends a line for each expected score. A line holds all that a scorer sees, so it needs no run."""
-    shared = {key: value for key, value in submission.as_dict().items() if key in Case.model_fields and key != "prompt"}
-    cases = [Case(why=why, scorer=name, expected=score, **shared, **more) for name, score in expected.items()]
+    shared = {key: getattr(submission, key) for key in _FROM_SUBMISSION} | more
+    cases = [Case(why=why, scorer=name, expected=score, **shared) for name, score in expected.items()]
     lines = "".join(f"{json.dumps(case.model_dump(exclude_defaults=True))}\n" for case in cases)
     try:
         old = path.read_bytes() if path.exists() else b""

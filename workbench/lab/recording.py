@@ -16,7 +16,7 @@ from workbench.config.project import Project
 from workbench.errors import WorkbenchError
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
-from workbench.runs.records import Batch, Episode
+from workbench.runs.records import Batch, Episode, TokenSequence
 from workbench.runs.run import Run
 from workbench.supervisor.control import project_of
 from workbench.training.algorithms import Algorithm
@@ -172,6 +172,12 @@ class Recording:
         with suppress(WorkbenchError):
             return self.catalog.episode(step.batch, step.index, row)
         return None
+
+    def sequences(self, step: Step, episode: Episode) -> list[TokenSequence]:
+        """None of them, when their record is damaged."""
+        with suppress(WorkbenchError):
+            return self.catalog.run.sequences(step.batch, episode)
+        return []
 
     def _read(self, step: Step) -> Scores:
         index, size = step.index, step.size

@@ -13,6 +13,7 @@ from rewards.scorers.base import Scorer
 from rewards.scorers.group_judge import GroupJudge
 from rewards.scorers.model_judge import ModelJudge
 from rewards.versions import COMPOSITION_KEYS, component_versions, read_sources, reward_version
+from workbench.browse.catalog import Step
 from workbench.errors import WorkbenchError
 from workbench.lab.consent import is_paid, only_reads_text
 from workbench.lab.draft import Draft
@@ -67,13 +68,18 @@ def _may_read_files(component: Scorer) -> bool:
 
 
 @contextmanager
-def submissions(recording: Recording, episodes: Sequence[Episode], parts: list[Scorer]) -> Iterator[list[Submission]]:
+def submissions(
+    recording: Recording, step: Step, episodes: Sequence[Episode], parts: list[Scorer]
+) -> Iterator[list[Submission]]:
     """The episodes as these components would have been given them in training."""
     if not any(map(_may_read_files, parts)):
         yield [submission_of(episode, None) for episode in episodes]
         return
     with tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True) as scratch:
-        yield [submission_of(e, _workspace(recording, e, Path(scratch, str(n)))) for n, e in enumerate(episodes)]
+        yield [
+            submission_of(each, _workspace(recording, each, Path(scratch, str(n))), recording.sequences(step, each))
+            for n, each in enumerate(episodes)
+        ]
 
 
 class Rescoring:
@@ -215,7 +221,8 @@ class Rescoring:
         read = {row: self.recording.episode(scores.step, row) for row in rows if scores.scorable[row]}
         episodes = {row: each for row, each in read.items() if each and (each.messages or each.response is not None)}
         parts = self.draft.reward.components
-        with submissions(self.recording, list(episodes.values()), [parts[name] for name in columns]) as given:
+        running = [parts[name] for name in columns]
+        with submissions(self.recording, scores.step, list(episodes.values()), running) as given:
             verdicts = await reward.score_group(given, only=list(columns))
         for name, column in columns.items():
             column.lost |= read.keys() - episodes.keys()

@@ -1,14 +1,13 @@
 """What a scorer is given for a recorded episode. Training and re-scoring both come through here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rewards import Submission
+from rewards.estimates import stand_in_ids, unsampled
 from rewards.text import message_text
-from workbench.runs.records import Episode
+from workbench.runs.records import Episode, TokenSequence
 from workbench.tasks.task import Task
-
-_CHARACTERS_PER_TOKEN = 4
 
 
 def _total(counts: Iterable[int | None]) -> int | None:
@@ -16,7 +15,15 @@ def _total(counts: Iterable[int | None]) -> int | None:
     return None if not known or None in known else sum(count or 0 for count in known)
 
 
-def submission_of(episode: Episode, workspace: str | None) -> Submission:
+def sampled_ids(sequences: Sequence[TokenSequence]) -> list[int] | None:
+    """Turn after turn, without the prompts and tool results between them."""
+    turns = {
+        span.turn: each.ids[span.start : span.start + len(span.logprobs)] for each in sequences for span in each.spans
+    }
+    return [id for turn in sorted(turns) for id in turns[turn]] if turns else None
+
+
+def submission_of(episode: Episode, workspace: str | None, sequences: Sequence[TokenSequence] = ()) -> Submission:
     """A count that was not recorded is None, so that a scorer which needs it fails rather than pays for 0 tokens."""
     replies = [number for number, message in enumerate(episode.messages) if message.get("role") == "assistant"]
     # Another trainer may not say which messages were sampled.
@@ -43,20 +50,12 @@ def submission_of(episode: Episode, workspace: str | None) -> Submission:
             "tool_calls": sum(len(episode.messages[number].get("tool_calls") or ()) for number in sampled),
             "seconds": episode.seconds,
         },
+        completion_ids=sampled_ids(sequences),
     )
 
 
 def typed(task: Task, response: str) -> Submission:
-    """A one-call episode that nobody sampled, so its tokens are estimated from its length, as a probe's are."""
-    usage = {
-        "prompt_tokens": sum(len(message_text(message)) for message in task.messages) // _CHARACTERS_PER_TOKEN,
-        "completion_tokens": len(response) // _CHARACTERS_PER_TOKEN + 1,
-        "calls": 1,
-        "tool_calls": 0,
-        "seconds": 0.0,
-    }
-    messages = [*task.messages, {"role": "assistant", "content": response}]
-    return Submission(response, task.reference, messages, len(task.messages), task.fields, usage=usage)
+    return unsampled(task.messages, response, task.reference, task.fields)
 
 
 def retyped(submission: Submission, response: str) -> Submission:
@@ -66,6 +65,7 @@ def retyped(submission: Submission, response: str) -> Submission:
     if replies:
         messages[replies[-1]] = messages[replies[-1]] | {"content": response}
     if isinstance(tokens := usage.get("completion_tokens"), int):
-        longer = len(response) // _CHARACTERS_PER_TOKEN - len(submission.response) // _CHARACTERS_PER_TOKEN
+        longer = len(stand_in_ids(response)) - len(stand_in_ids(submission.response))
         usage["completion_tokens"] = max(1, tokens + longer)
-    return replace(submission, response=response, messages=messages, usage=usage)
+    ids = [id for number in replies for id in stand_in_ids(message_text(messages[number]))]
+    return replace(submission, response=response, messages=messages, usage=usage, completion_ids=ids)

@@ -73,7 +73,7 @@ def try_episode(
 
     async def score() -> Verdict:
         async with draft.running() as reward:
-            with submissions(recording, list(group.values()), [parts[name] for name in only]) as given:
+            with submissions(recording, opened.step, list(group.values()), [parts[name] for name in only]) as given:
                 recorded = [dict.fromkeys(withheld, _NOT_RUN) | kept] * len(given)
                 verdicts = await reward.score_group(given, only=only, recorded=recorded)
         return verdicts[list(group).index(opened.row)]

@@ -16,7 +16,6 @@ from workbench.lab.checking import Checked, check_cases
 from workbench.lab.consent import is_paid
 from workbench.lab.recording import project_folder
 from workbench.lab.submission import submission_of
-from workbench.runs.records import Episode
 from workbench.runs.run import Run
 from workbench.tui.lab.view import Bench, Message, Subject, View, badge, verdict_passages, waiting
 from workbench.tui.page import Page
@@ -82,13 +81,13 @@ def ask_for_case(
     submission: Submission,
     scores: Mapping[str, float | None],
     folder: Callable[[], Path | None],
-    source: tuple[Run, Episode] | None,
+    source: tuple[Run, Opened] | None,
 ) -> None:
     """`scores` has each component's score as it is now."""
 
     def save(expected: dict[str | None, float], why: str | None) -> str:
         path = cases.cases_path(folder())
-        more, left_out = cases.origin(*source) if source else ({}, [])
+        more, left_out = cases.origin(*source, submission.response) if source else ({}, [])
         cases.save_cases(path, submission, expected, why, **more)
         return cases.receipt(path, left_out)
 
@@ -104,4 +103,4 @@ def ask_for_case(
 def ask_for_episode(page: Page, run: Run, opened: Opened) -> None:
     episode = opened.episode
     scores = {name: part.score for name, part in episode.components.items()}
-    ask_for_case(page, submission_of(episode, None), scores, partial(project_folder, run), (run, episode))
+    ask_for_case(page, submission_of(episode, None), scores, partial(project_folder, run), (run, opened))

@@ -273,6 +273,6 @@ class Lab(Page):
     def action_save_case(self) -> None:
         view, subject, folder = self.panes.view, self._subject, self.bench.draft.folder
         if isinstance(view, trying.Tried) and subject:
-            source = (self.catalog.run, subject.opened.episode) if self.catalog and subject.opened else None
+            source = (self.catalog.run, subject.opened) if self.catalog and subject.opened else None
             scores = {name: part.score for name, part in view.verdict.components.items()}
             cases.ask_for_case(self, subject.submission, scores, lambda: folder, source)
