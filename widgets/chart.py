@@ -16,7 +16,10 @@ from widgets.lines import Line, number
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 _BLOCKS = "▁▂▃▄▅▆▇"
 _AXIS = 7
+_HUGE = 1e300
+"""Beyond it, as for NaN, a point is left out: sums of such would overflow."""
 
+Span = tuple[float, float]
 Cells = dict[tuple[int, int], tuple[str, str]]
 
 
@@ -31,13 +34,23 @@ class Series:
 
 def sparkline(values: Sequence[float], width: int, bounds: tuple[float, float] | None = None) -> str:
     """The whole history in at most `width` cells."""
-    values = [value for value in values if math.isfinite(value)]
+    values = [value for value in values if abs(value) < _HUGE]
     if not values or width < 1:
         return ""
     cells = min(width, len(values))
     means = [fmean(values[at * len(values) // cells : (at + 1) * len(values) // cells]) for at in range(cells)]
     low, high = bounds or (min(means), max(means))
     return "".join(_BLOCKS[max(0, min(6, round(6 * (mean - low) / (high - low or 1))))] for mean in means)
+
+
+def smoothed(points: Sequence[tuple[float, float]], weight: float) -> list[tuple[float, float]]:
+    """An exponential moving average that keeps `weight` of the past, corrected for starting from nothing."""
+    total = mass = 0.0
+    result = []
+    for x, y in points:
+        total, mass = weight * total + y, weight * mass + 1
+        result.append((x, total / mass))
+    return result
 
 
 def meter(share: float, width: int) -> str:
@@ -48,11 +61,12 @@ def meter(share: float, width: int) -> str:
 class _Plot:
     """The series at one size, without the cursor."""
 
-    def __init__(self, series: Sequence[Series], last: float, width: int, height: int) -> None:
+    def __init__(self, series: Sequence[Series], last: float, span: Span | None, width: int, height: int) -> None:
         self.width, self.height = width, height
-        finite = [[(x, y) for x, y in each.points if math.isfinite(y)] for each in series]
+        left, right = span or (-math.inf, math.inf)
+        finite = [[(x, y) for x, y in each.points if abs(y) < _HUGE and left <= x <= right] for each in series]
         xs = [x for points in finite for x, _ in points]
-        self.left, self.right = min(xs, default=0), max([last, *xs])
+        self.left, self.right = span or (min(xs, default=0), max([last, *xs]))
         # Many steps in one column of dots are drawn as their mean, and the scale fits what is drawn.
         columns = [self._by_column(points) for points in finite]
         ys = [y for points in columns for _, y in points]
@@ -113,12 +127,14 @@ class Chart(Drawing):
 
     _series: Sequence[Series] = ()
     _last = 0.0
+    _span: Span | None = None
     _cursor: float | None = None
     _plot: _Plot | None = None
     _empty = ""
 
-    def plot(self, series: Sequence[Series], last: float = 0, empty: str = "") -> None:
-        """The x axis reaches at least to `last`."""
+    def plot(self, series: Sequence[Series], last: float = 0, empty: str = "", span: Span | None = None) -> None:
+        """The x axis reaches at least to `last`, or covers exactly `span`. A later series is drawn over an earlier."""
+        self._span = span
         self._series, self._last, self._empty, self._plot = series, last, empty, None
         self.show(self._lines)
 
@@ -132,7 +148,7 @@ class Chart(Drawing):
             return [*[()] * ((height - 1) // 2), [(self._empty.center(width), "dim")]]
         size = (width - _AXIS - 1, height - 1)
         if self._plot is None or (self._plot.width, self._plot.height) != size:
-            self._plot = _Plot(self._series, self._last, *size)
+            self._plot = _Plot(self._series, self._last, self._span, *size)
         return self._plot.lines(self._cursor)
 
     def on_click(self, event: events.Click) -> None:

@@ -12,6 +12,7 @@ _APPLIES = {
     "stop": ("starting", "running"),
     "stop_now": ("starting", "running", "stopping"),
     "resume": ("stopped", "failed", "lost"),
+    "fix": ("stopped", "failed"),
 }
 
 
@@ -24,6 +25,8 @@ class ControlPage(Page):
         if action not in _APPLIES:
             return True
         chosen = self.controlled()
+        if action == "fix" and not (chosen and chosen[1].diagnosis and chosen[1].diagnosis.has_remedy):
+            return False
         return chosen is not None and isinstance(chosen[0], RunFolder) and chosen[1].state in _APPLIES[action]
 
     def _command(self, question: str, done: str, command: Callable[[Path], object]) -> None:
@@ -34,7 +37,10 @@ class ControlPage(Page):
         def send() -> None:
             self.fetch(f"control {folder}", lambda: command(folder), lambda _: self.say(done.format(name)))
 
-        self.confirm(question.format(name), send)
+        if question:
+            self.confirm(question.format(name), send)
+        else:
+            send()
 
     def action_stop(self) -> None:
         self._command("Stop {} after a checkpoint?", "{} will stop after a checkpoint.", lambda run: _stop(run, False))
@@ -45,6 +51,10 @@ class ControlPage(Page):
 
     def action_resume(self) -> None:
         self._command("Resume {} from its last checkpoint?", "Resuming {}.", _resume)
+
+    def action_fix(self) -> None:
+        """The screen already shows the change, so nothing is asked."""
+        self._command("", "Resuming {} with that change.", lambda run: _resume(run, fix=True))
 
     def action_copy(self) -> None:
         if chosen := self.controlled():
@@ -58,7 +68,7 @@ def _stop(folder: Path, now: bool) -> None:
     stop(folder, now=now)
 
 
-def _resume(folder: Path) -> None:
+def _resume(folder: Path, fix: bool = False) -> None:
     from workbench.supervisor.control import resume
 
-    resume(folder)
+    resume(folder, fix=fix)

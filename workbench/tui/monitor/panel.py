@@ -1,7 +1,5 @@
 """The tabs under the curve. Only the tab that is shown reads anything."""
 
-from collections.abc import Callable
-
 from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
@@ -12,68 +10,74 @@ from widgets.lines import Part
 from widgets.reader import Reader
 from widgets.rows import Rows
 from widgets.sheet import Paragraph, Sheet
-from workbench.browse.catalog import Catalog, batch_label
-from workbench.runs import layout
-from workbench.runs.records import ACTIVE_STATES, Batch
-from workbench.tui.monitor import tabs
+from workbench.browse.catalog import batch_label
+from workbench.runs.records import ACTIVE_STATES, Alert, Batch, Event
+from workbench.runs.run import Run
+from workbench.tui.monitor import machine, tabs
+from workbench.tui.monitor.log import Log
 from workbench.tui.monitor.snapshot import Snapshot
 from workbench.tui.page import Page
 
-TABS = ("Live episodes", "Metrics", "Events", "Log", "Config")
+TABS = ("Alerts", "Live episodes", "Metrics", "Machine", "Events", "Log", "Config")
 
 
 class Panel(Widget):
-    class Switched(Message):
-        pass
+    class Changed(Message):
+        """Another tab, or another alert under the cursor."""
 
-    def __init__(self, page: Page, catalog: Catalog) -> None:
+    def __init__(self, page: Page, run: Run) -> None:
         super().__init__()
-        self.tab = TABS[0]
-        self._page, self._catalog = page, catalog
-        self._bar, self._rows, self._reader = Bar(), Rows(), Reader()
+        self.tab = "Live episodes"
+        self._page, self._run = page, run
+        self._bar, self.rows, self._reader = Bar(), Rows(), Reader()
+        self.process_log = Log(page, run, self._reader, self._show_log_name)
         self._snapshot: Snapshot | None = None
         self._batch: Batch | None = None
-        self._log: str | None = None
-        self._logs: list[str] = []
-        self._read: tuple[str, int] | None = None
-        """The name and size of the file that the reader shows."""
+        self._events: list[Event] = []
+        self._alerts: list[tabs.Listed] = []
+        self._drawn: object = None
+        """What the tab was last drawn from."""
 
     def compose(self) -> ComposeResult:
         self._reader.display = False
-        yield from (self._bar, self._rows, self._reader)
+        yield from (self._bar, self.rows, self._reader)
 
     @property
-    def metric(self) -> str:
-        """The one to chart."""
-        names = self._snapshot.metrics if self._snapshot else []
-        return names[self._rows.cursor] if self.tab == "Metrics" and names else "reward"
+    def alert(self) -> Alert | None:
+        """The one under the cursor."""
+        return self._alerts[self.rows.cursor].alert if self.tab == "Alerts" and self._alerts else None
 
     def show(self, snapshot: Snapshot, batch: Batch | None) -> None:
         status, before = snapshot.status, self._snapshot
         self._snapshot, self._batch = snapshot, batch
-        ended = status.state not in ACTIVE_STATES and (before is None or before.status.state in ACTIVE_STATES)
-        if ended and self.tab == "Live episodes":
-            self._log = status.diagnosis.log if status.diagnosis else None
-            self.switch("Log" if self._log else "Metrics")
+        was_active = before is None or before.status.state in ACTIVE_STATES
+        if status.state not in ACTIVE_STATES and was_active and self.tab == "Live episodes":
+            diagnosis = status.diagnosis
+            if diagnosis and diagnosis.log:
+                self.process_log.point_at(diagnosis.log, diagnosis.offset)
+            self.switch("Log" if diagnosis and diagnosis.log else "Metrics")
+        elif status.state in ACTIVE_STATES and not was_active:
+            self.process_log.point_at(None, None)
+            self.switch("Events")
         else:
             self._draw()
 
     def switch(self, tab: str) -> None:
-        self.tab, self._read = tab, None
+        self.tab, self._drawn = tab, None
         self._page.lanes.cancel("tab")
-        self._rows.display = tab in TABS[:2]
-        self._reader.display = not self._rows.display
-        self._rows.cursor = 0
+        self.rows.display = tab in TABS[:3]
+        self._reader.display = not self.rows.display
+        self.rows.cursor = 0
         self._reader.show(Sheet())
-        if not self._page.prompt.question:
-            self.screen.set_focus(self._rows if self._rows.display else self._reader)
+        self.take_focus()
+        if tab == "Log":
+            self.process_log.enter()
         self._draw()
-        self.post_message(self.Switched())
+        self.post_message(self.Changed())
 
-    def next_log(self) -> None:
-        if self._log in self._logs:
-            self._log = self._logs[(self._logs.index(self._log) + 1) % len(self._logs)]
-            self.switch("Log")
+    def take_focus(self) -> None:
+        if not self._page.prompt.question:
+            self.screen.set_focus(self.rows if self.rows.display else self._reader)
 
     def on_click(self, event: events.Click) -> None:
         end = 0
@@ -84,47 +88,54 @@ class Panel(Widget):
                 break
 
     def _draw_bar(self) -> None:
-        names: list[Part] = [(f"[{tab}]", "bold cyan") if tab == self.tab else f" {tab} " for tab in TABS]
-        self._bar.show(names, [(f"{self._log} ", "dim")] if self.tab == "Log" and self._log else [])
+        styles = {"Alerts": "yellow"} if self._snapshot and self._snapshot.status.alerts else {}
+        names: list[Part] = [
+            (f"[{tab}]", "bold cyan") if tab == self.tab else (f" {tab} ", styles.get(tab, "")) for tab in TABS
+        ]
+        log = self.process_log.name if self.tab == "Log" else None
+        self._bar.show(names, [(f"{log.rpartition('/')[2].removesuffix('.log')[:16]} ", "dim")] if log else [])
+
+    def _show_log_name(self) -> None:
+        self._draw_bar()
+        self._page.show_keys()
+
+    def _is_new(self, *source: object) -> bool:
+        new, self._drawn = source != self._drawn, source
+        return new
 
     def _draw(self) -> None:
         self._draw_bar()
         if self._snapshot is None:
             return
+        status, history, batch = self._snapshot.status, self._snapshot.history, self._batch
         if self.tab == "Live episodes":
-            self._rows.show(tabs.live_episodes(self._snapshot), empty="No episode is in flight.")
-        elif self.tab == "Metrics":
-            table = tabs.metrics(self._snapshot, self._batch, batch_label(self._batch) if self._batch else "")
-            self._rows.show(table, empty="Metrics appear when the first step has finished.")
-        # New text would move under the eyes of somebody who has scrolled back.
-        elif self._read is None or (self._reader.sheet.following and not self._page.lanes.busy("tab")):
-            self._page.fetch("tab", self._reading(), self._show_sheet, self._show_failure)
-
-    def _reading(self) -> Callable[[], tuple[list[str], tuple[str, int], Sheet | None]]:
-        run, tab, log, read = self._catalog.run, self.tab, self._log, self._read
-
-        def work() -> tuple[list[str], tuple[str, int], Sheet | None]:
-            if tab == "Config":
-                return [], (layout.CONFIG, 0), tabs.config(run, self._catalog.run.lacks)
-            logs = sorted(run.logs().values(), key=lambda name: "train" not in name) if tab == "Log" else []
-            if tab == "Log" and not logs:
-                return [], ("", 0), Sheet([Paragraph(["This run has no logs."])])
-            name = layout.EVENTS if tab == "Events" else log if log in logs else logs[0]
-            file = (name, run.files.size(name))
-            if file == read:
-                return logs, file, None
-            return logs, file, tabs.log(run, *file) if logs else tabs.events(run.events())
-
-        return work
-
-    def _show_sheet(self, result: tuple[list[str], tuple[str, int], Sheet | None]) -> None:
-        self._logs, file, sheet = result
-        self._log = file[0] if self._logs else self._log
-        if sheet and (self._read is None or self._reader.sheet.following):
-            self._read = file
+            self.rows.show(tabs.live_episodes(status), empty="No episode is in flight.")
+        elif self.tab == "Metrics" and self._is_new(history, batch):
+            table = tabs.metrics(history, batch, batch_label(batch) if batch else "")
+            self.rows.show(table, empty="Metrics appear when the first step has finished.")
+        elif self.tab == "Machine" and self._is_new(history, status.machine, self.size.width):
+            sheet = Sheet([Paragraph(line) for line in machine.in_full(status.machine, history, self.size.width)])
+            sheet.top = self._reader.sheet.top
             self._reader.show(sheet)
-        self._draw_bar()
+        elif self.tab == "Log":
+            self.process_log.poll()
+        elif self.tab == "Config" and self._is_new(status.attempt):
+            self._page.fetch("tab", lambda: tabs.config(self._run), self._reader.show, self._show_failure)
+        elif self.tab in ("Alerts", "Events"):
+            self._show_events(self._events)
+            if not self._page.lanes.busy("tab"):
+                self._page.fetch("tab", self._run.events, self._show_events, self._show_failure)
+
+    def _show_events(self, records: list[Event]) -> None:
+        self._events = records
+        if self.tab == "Alerts" and self._snapshot:
+            before, self._alerts = self.alert, tabs.listed_alerts(self._snapshot.status, records)
+            self.rows.show(tabs.alerts(self._alerts), empty="No alert has been raised.")
+            if self.alert != before:
+                self.post_message(self.Changed())
+        elif (self._drawn is None or self._reader.sheet.following) and self._is_new(len(records)):
+            self._reader.show(tabs.events(records))
 
     def _show_failure(self, message: str) -> None:
-        self._read = None
+        self._drawn = None
         self._reader.show(Sheet([Paragraph([(message, "red")])]))

@@ -3,18 +3,23 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from widgets.chart import Chart, Series
+from widgets.chart import Chart
 from widgets.label import Bar, Drawing, Notice
-from widgets.lines import Line, number, title
-from workbench.browse.catalog import Catalog, batch_label
+from widgets.lines import Line, title
+from workbench.browse.catalog import Catalog
+from workbench.errors import InputError
 from workbench.runs.records import ACTIVE_STATES, Batch, Status
 from workbench.runs.run import Run
 from workbench.tui.actions import bindings
 from workbench.tui.control import ControlPage
-from workbench.tui.monitor import summary
+from workbench.tui.monitor import machine, summary
+from workbench.tui.monitor.curve import Curve
 from workbench.tui.monitor.panel import TABS, Panel
 from workbench.tui.monitor.snapshot import Snapshot, read
 from workbench.tui.page import Page
+from workbench.tui.prompt import Question
+
+_ENLARGED = ("", "-chart", "-tab")
 
 
 class Monitor(ControlPage):
@@ -22,10 +27,11 @@ class Monitor(ControlPage):
     BINDINGS = bindings(SCOPE)
     CSS_PATH = "monitor.tcss"
     HELP_TEXT = (
-        "The line is the mean over each training step's episodes, and ◆ is the mean on held-out tasks. "
-        "On the Metrics tab, the chart shows the metric under the cursor.\n\n"
+        "The line is the mean over each training step's episodes, ◆ is the mean on held-out tasks, and × is a step "
+        "that a resume abandoned. On Metrics and Alerts, the chart follows the cursor.\n\n"
         "A useful group is one whose rewards differ, so that there is something to learn from it. "
-        "A truncated episode has a reply that the token limit cut off."
+        "A truncated episode has a reply that the token limit cut off. "
+        "Mismatch is how far the sampler's log-probs lie from the trainer's."
     )
 
     def __init__(self, catalog: Catalog, batch: Batch | None = None) -> None:
@@ -34,17 +40,16 @@ class Monitor(ControlPage):
         self.snapshot: Snapshot | None = None
         self._chosen = batch.name if batch else None
         """The batch under the cursor. With none, the cursor keeps to the latest."""
-        self._plotted: tuple[object, ...] = ()
-        self._chart_heading = ""
-        self._heading, self._progress = Bar(id="heading"), Bar(id="progress")
+        self._enlarged = ""
+        self._heading, self._progress, self._machine = Bar(id="heading"), Bar(id="progress"), Bar(id="machine")
         self._result, self._trouble = Notice(id="result"), Notice(id="trouble")
-        self._chart, self._vitals = Chart(classes="pane"), Drawing(id="vitals", classes="pane")
-        self._panel = Panel(self, catalog)
+        self._curve, self._vitals = Curve(), Drawing(id="vitals", classes="pane")
+        self._panel = Panel(self, catalog.run)
 
     def body(self) -> ComposeResult:
         self._heading.show([(f" {self.catalog.run.info.name}", "bold")])
-        yield from (self._heading, self._progress, self._trouble, self._result)
-        yield Horizontal(self._chart, self._vitals, id="charts")
+        yield from (self._heading, self._progress, self._machine, self._trouble, self._result)
+        yield Horizontal(self._curve, self._vitals, id="charts")
         yield self._panel
 
     def above(self) -> Page:
@@ -57,19 +62,29 @@ class Monitor(ControlPage):
 
     @property
     def _batches(self) -> list[Batch]:
-        return self.snapshot.batches if self.snapshot else []
+        return self.snapshot.history.batches if self.snapshot else []
 
     @property
     def _position(self) -> int:
-        names = [batch.name for batch in self._batches]
-        if self._chosen in names:
-            return names.index(self._chosen)
-        return next((at for at in reversed(range(len(names))) if self._batches[at].complete), len(names) - 1)
+        batches = self._batches
+        places = (at for at in reversed(range(len(batches))) if batches[at].name == self._chosen)
+        if self._chosen and (at := next(places, None)) is not None:
+            return at
+        return next((at for at in reversed(range(len(batches))) if batches[at].complete), len(batches) - 1)
 
     def can(self, action: str) -> bool:
-        if action in ("cursor", "leap", "inspect", "find"):
+        panel, in_log = self._panel, self._panel.tab == "Log"
+        if action in ("cursor", "leap", "inspect", "zoom", "smooth", "metric"):
             return bool(self._batches)
-        return self._panel.tab == "Log" if action == "other_log" else super().can(action)
+        applies = {
+            "find": bool(self._batches) and not in_log,
+            "other_log": in_log,
+            "search": in_log,
+            "match": in_log and bool(panel.process_log.searched),
+            "concerned": panel.alert is not None,
+            "alerts": bool(self.snapshot and self.snapshot.status.alerts) and panel.tab != "Alerts",
+        }
+        return applies[action] if action in applies else super().can(action)
 
     def poll(self) -> None:
         self.fetch("poll", partial(read, self.catalog, self.snapshot), self._show, self._show_failure)
@@ -82,64 +97,82 @@ class Monitor(ControlPage):
         if self.snapshot:
             self._heading.show(*summary.heading(self.catalog.run.info, self.snapshot, self.size.width))
 
+    def _show_trouble(self) -> None:
+        if self.snapshot:
+            self._trouble.show(summary.trouble(self.snapshot.status, self._panel.alert, self.size.width))
+
     def _show(self, snapshot: Snapshot) -> None:
         earlier, self.snapshot = self.snapshot, snapshot
+        status, history = snapshot.status, snapshot.history
         self._show_heading()
-        self._trouble.show(summary.trouble(snapshot))
+        self._show_trouble()
         if snapshot == earlier:
             return
-        self._progress.display = snapshot.status.state in ACTIVE_STATES
+        self._progress.display = status.state in ACTIVE_STATES
         self._progress.show(*summary.progress(snapshot))
-        if earlier is None or earlier.batches is not snapshot.batches:
-            self._vitals.show(partial(summary.vitals, snapshot))
+        self._machine.display = self._progress.display and status.machine is not None
+        self._machine.show(*machine.at_a_glance(status.machine, history))
+        if earlier is None or earlier.history is not history:
+            self._vitals.show(partial(summary.vitals, history))
             lines: list[Line] = []
-            if snapshot.comparison:
-                heading, lines = summary.result(snapshot.comparison, self.catalog.run.info.success)
+            if history.comparison:
+                heading, lines = summary.result(history.comparison, self.catalog.run.info.success)
                 self._result.border_title = title(heading)
             self._result.show(lines)
         self._show_cursor()
 
     def _show_cursor(self) -> None:
         if self.snapshot:
-            self._panel.show(self.snapshot, self._batches[self._position] if self._batches else None)
-            self._show_chart()
+            batch = self._batches[self._position] if self._batches else None
+            self._panel.show(self.snapshot, batch)
+            self._curve.update(self.snapshot.history, self.snapshot.status.total_steps, batch)
+            self.show_keys()
 
-    def _show_chart(self) -> None:
-        if (snapshot := self.snapshot) is None:
-            return
-        metric = self._panel.metric
-        curve, held_out = snapshot.curves.get(metric, []), snapshot.evaluations.get(metric, [])
-        last = max([snapshot.status.total_steps or 0, *(batch.step for batch in self._batches[-1:])])
-        if (curve, held_out, last) != self._plotted:
-            self._plotted = (curve, held_out, last)
-            series = [Series("train", curve, "cyan"), Series("held out", held_out, "bold yellow", "◆")]
-            self._chart.plot(series, last, "The curve begins when the first step has finished.")
-            legend = ["⠤⠒ train"] * bool(curve) + ["◆ held out"] * bool(held_out)
-            self._chart.border_subtitle = title("  ".join(legend))
-        heading = "Reward" if metric == "reward" else metric
-        if self._batches:
-            batch = self._batches[self._position]
-            value = number(batch.metrics.get(metric), places=3) if batch.metrics else "not finished"
-            heading += f" · {batch_label(batch)}: {value}"
-            self._chart.point(batch.step)
-        if heading != self._chart_heading:
-            self._chart_heading = heading
-            self._chart.border_title = title(heading)
-        self.show_keys()
+    def _chart(self, metric: str | None) -> None:
+        metrics = self.snapshot.history.metrics if self.snapshot else []
+        if metric and metric in metrics:
+            self._curve.metric = metric
+            if self._panel.tab == "Metrics":
+                self._panel.rows.place(metrics.index(metric))
+        self._show_trouble()
+        self._show_cursor()
 
     def on_rows_moved(self) -> None:
-        self._show_chart()
+        if self._panel.tab == "Metrics" and self.snapshot:
+            self._chart(self.snapshot.history.metrics[self._panel.rows.cursor])
+        else:
+            self.on_panel_changed()
 
-    def on_panel_switched(self) -> None:
-        self._show_chart()
+    async def on_rows_chosen(self) -> None:
+        await self.action_concerned()
+
+    def on_panel_changed(self) -> None:
+        self._chart(self._panel.alert.metric if self._panel.alert else self._curve.metric)
 
     async def on_chart_clicked(self, event: Chart.Clicked) -> None:
+        if not self._batches:
+            return
         nearest = min(self._batches, key=lambda batch: abs(batch.step - event.x))
         if nearest.step == self._batches[self._position].step:
             await self.action_inspect()
         else:
             self._chosen = nearest.name
             self._show_cursor()
+
+    def retreat(self) -> bool:
+        if not self._enlarged:
+            return False
+        self._enlarge("")
+        return True
+
+    def _enlarge(self, part: str) -> None:
+        self._enlarged = part
+        for name in _ENLARGED[1:]:
+            self.set_class(name == part, name)
+        self._panel.take_focus()
+
+    def action_enlarge(self) -> None:
+        self._enlarge(_ENLARGED[(_ENLARGED.index(self._enlarged) + 1) % len(_ENLARGED)])
 
     def action_cursor(self, steps: int) -> None:
         target = self._position + steps
@@ -151,24 +184,64 @@ class Monitor(ControlPage):
     def action_leap(self, direction: int) -> None:
         self.action_cursor(direction * max(1, len(self._batches) // 10))
 
+    def action_zoom(self, direction: int) -> None:
+        self._curve.zoom(direction)
+        self._show_cursor()
+
+    def action_smooth(self) -> None:
+        self._curve.smooth()
+        self._show_cursor()
+
+    def action_metric(self, direction: int) -> None:
+        if metrics := self.snapshot.history.metrics if self.snapshot else []:
+            here = metrics.index(self._curve.metric) if self._curve.metric in metrics else -direction
+            self._chart(metrics[(here + direction) % len(metrics)])
+
+    def _switch(self, tab: str) -> None:
+        if self._enlarged == "-chart":
+            self._enlarge("")
+        self._panel.switch(tab)
+
     def action_tab(self, direction: int) -> None:
-        self._panel.switch(TABS[(TABS.index(self._panel.tab) + direction) % len(TABS)])
+        self._switch(TABS[(TABS.index(self._panel.tab) + direction) % len(TABS)])
+
+    def action_alerts(self) -> None:
+        self._switch("Alerts")
+
+    def action_other_log(self) -> None:
+        self._panel.process_log.next_process()
+
+    def action_search(self) -> None:
+        log = self._panel.process_log
+        self.prompt.ask(Question(f"Search {log.name}", lambda text: log.search(text) if text else None))
+
+    def action_match(self, direction: int) -> None:
+        self._panel.process_log.search(self._panel.process_log.searched, direction)
 
     def action_lab(self) -> None:
         from workbench.tui.lab.screen import Lab
 
         self.app.push_screen(Lab(self.catalog))
 
-    def action_other_log(self) -> None:
-        self._panel.next_log()
+    async def action_concerned(self) -> None:
+        if (alert := self._panel.alert) and alert.where and self._batches:
+            await self.action_inspect(where=alert.where)
+        elif alert and self.snapshot:
+            # An episode that has not ended is not on record yet.
+            self._switch("Machine" if alert.metric else "Live episodes" if self.snapshot.status.live else "Log")
 
-    async def action_inspect(self, asking: bool = False) -> None:
+    async def action_inspect(self, asking: bool = False, where: str = "") -> None:
         from workbench.tui.inspector.screen import Inspector
 
         inspector = Inspector(self.catalog, self._batches[self._position])
         await self.app.push_screen(inspector)
         if asking:
             inspector.action_filter()
+        elif where:
+            try:
+                inspector.navigator.find(where)
+            except InputError as error:
+                self.complain(str(error))
 
     async def action_find(self) -> None:
         await self.action_inspect(asking=True)

@@ -1,43 +1,69 @@
 """What the Monitor knows of a run at one moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from workbench.analysis.paired import Comparison, before_and_after
 from workbench.browse.catalog import Catalog
 from workbench.runs.records import Batch, Status
+from workbench.runs.run import Run
 
 Points = list[tuple[float, float]]
+
+_ORDER = ["reward", "success", "components/", "useful_groups", "truncated", "tool_calls_parsed", "tokens", "turns"]
+_ORDER += ["kl", "entropy", "grad_norm", "mismatch", "", "time/", "machine/"]
+
+
+def _rank(name: str) -> int:
+    family = name[: name.find("/") + 1] or name
+    return _ORDER.index(family if family in _ORDER else "")
+
+
+@dataclass(eq=False)
+class History:
+    """Made anew only when a batch has changed, so that its identity says whether there is anything to redraw."""
+
+    recorded: list[Batch]
+    batches: list[Batch] = field(default_factory=list)
+    """Those that no resume has abandoned."""
+    curves: dict[str, Points] = field(default_factory=dict)
+    """Each metric of the training steps."""
+    evaluations: dict[str, Points] = field(default_factory=dict)
+    """Each metric on held-out tasks."""
+    abandoned: dict[str, Points] = field(default_factory=dict)
+    metrics: list[str] = field(default_factory=list)
+    comparison: Comparison | None = None
+
+    def values(self, metric: str) -> list[float]:
+        return [value for _, value in self.curves.get(metric) or self.evaluations.get(metric, [])]
 
 
 @dataclass(frozen=True)
 class Snapshot:
     status: Status
-    batches: list[Batch]
-    curves: dict[str, Points]
-    """Each metric of the training steps."""
-    evaluations: dict[str, Points]
-    """Each metric on held-out tasks."""
-    comparison: Comparison | None
+    history: History
     skipped: int
     indexing: float | None
 
-    @property
-    def metrics(self) -> list[str]:
-        def rank(name: str) -> tuple[bool, ...]:
-            return name != "reward", name != "success", not name.startswith("components/"), name.startswith("time/")
 
-        return sorted(self.curves | self.evaluations, key=rank)
+def _history(run: Run, recorded: list[Batch]) -> History:
+    history = History(recorded, [batch for batch in recorded if not batch.abandoned])
+    for batch in recorded:
+        if batch.abandoned and not (batch.complete and batch.phase == "train"):
+            continue
+        kind = (
+            history.abandoned if batch.abandoned else history.curves if batch.phase == "train" else history.evaluations
+        )
+        for name, value in batch.metrics.items():
+            if value is not None:
+                kind.setdefault(name, []).append((batch.step, value))
+    history.metrics = sorted(history.curves | history.evaluations, key=_rank)
+    history.comparison = before_and_after(run)
+    return history
 
 
 def read(catalog: Catalog, earlier: Snapshot | None) -> Snapshot:
-    indexing, status, batches = catalog.indexing(), catalog.run.status(), catalog.batches()
-    if earlier and earlier.batches == batches:
-        kept = (earlier.batches, earlier.curves, earlier.evaluations, earlier.comparison)
-        return Snapshot(status, *kept, catalog.skipped, indexing)
-    curves: dict[str, Points] = {}
-    evaluations: dict[str, Points] = {}
-    for batch in batches:
-        for name, value in batch.metrics.items():
-            if value is not None:
-                (curves if batch.phase == "train" else evaluations).setdefault(name, []).append((batch.step, value))
-    return Snapshot(status, batches, curves, evaluations, before_and_after(catalog.run), catalog.skipped, indexing)
+    indexing, status, recorded = catalog.indexing(), catalog.run.status(), catalog.run.batches()
+    same = earlier and earlier.history.recorded == recorded
+    return Snapshot(
+        status, earlier.history if earlier and same else _history(catalog.run, recorded), catalog.skipped, indexing
+    )

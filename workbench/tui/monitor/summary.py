@@ -4,21 +4,25 @@ import time
 
 from widgets.chart import meter, sparkline
 from widgets.lines import MISSING, Line, Part, count, duration, fit, number, shorten
+from widgets.text import one_line
 from workbench.analysis.paired import Comparison, Paired
-from workbench.runs.records import ACTIVE_STATES, RunInfo
+from workbench.runs.records import ACTIVE_STATES, Alert, Diagnosis, RunInfo, Status
 from workbench.runs.run import QUIET
-from workbench.tui.monitor.snapshot import Snapshot
+from workbench.tui.monitor.snapshot import History, Snapshot
 from workbench.tui.states import reading_state, state_badge
 
 _STALE_SECONDS = 10
 _EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation"}
 _VITALS = (
+    ("success", "Solved", True),
     ("useful_groups", "Useful groups", True),
     ("truncated", "Truncated", True),
-    ("unscored", "Unscored", True),
-    ("success", "Solved", True),
-    ("turns", "Turns", False),
+    ("tool_calls_parsed", "Calls parsed", True),
     ("tokens", "Tokens", False),
+    ("kl", "KL", False),
+    ("entropy", "Entropy", False),
+    ("grad_norm", "Gradient", False),
+    ("mismatch", "Mismatch", False),
 )
 _VERDICTS = {"higher": ("▲ higher", "bold green"), "lower": ("▼ lower", "bold red")}
 
@@ -47,7 +51,7 @@ def progress(snapshot: Snapshot) -> tuple[Line, Line]:
     status = snapshot.status
     doing = ": ".join(filter(None, [_EVALUATIONS.get(status.phase or ""), status.activity])) or status.state
     left: list[Part] = [f" {doing}"]
-    if status.episodes_total:
+    if status.episodes_total and status.activity == "rollout":
         left += [f"  {status.episodes_done}/{status.episodes_total} "]
         left += [(meter(status.episodes_done / status.episodes_total, 16), "cyan")]
     return left, [] if status.eta_seconds is None else [f"ETA {duration(round(status.eta_seconds))} "]
@@ -71,21 +75,41 @@ def result(comparison: Comparison, success: str | None) -> tuple[str, list[Line]
     return f"Before and after, paired on {count(comparison.reward.tasks, 'held-out task')}", lines
 
 
-def trouble(snapshot: Snapshot) -> list[Line]:
-    lines: list[Line] = []
-    if diagnosis := snapshot.status.diagnosis:
-        quiet = snapshot.status.activity == QUIET
-        lines.append([(diagnosis.message, "dim") if quiet else (f"✗ {diagnosis.message[:600]}", "bold red")])
-        lines += [[diagnosis.fix[:600]]] if diagnosis.fix else []
-    lines += [[(f"! {alert.message} ", "yellow"), alert.remedy] for alert in snapshot.status.alerts]
+def _diagnosis(diagnosis: Diagnosis, width: int) -> list[Line]:
+    """The message is cut to three rows, so that what to do stays in view. The log has all of it."""
+    place = f" ({diagnosis.log}:{diagnosis.line})" if diagnosis.line else ""
+    message = shorten(one_line(diagnosis.message[:1000]), 3 * width - 30 - len(place))
+    lines: list[Line] = [[(f"✗ {message}", "bold red"), (place, "dim")]]
+    lines += [[diagnosis.fix[:600]]] if diagnosis.fix else []
+    if diagnosis.has_remedy:
+        changes = [f"sets {' and '.join(diagnosis.settings)}"] if diagnosis.changes else []
+        start = {None: "", 0: " from the start"}.get(diagnosis.from_step, f" after step {diagnosis.from_step}")
+        lines.append([("F ", "bold cyan"), " and ".join([*changes, f"resumes{start}."])])
     return lines
 
 
-def vitals(snapshot: Snapshot, width: int, height: int) -> list[Line]:
+def trouble(status: Status, chosen: Alert | None, width: int) -> list[Line]:
+    """With an alert under the cursor, that one in full. Else the diagnosis, or the most urgent alert."""
+    if chosen:
+        return [[(f"! {chosen.message}", "yellow")], [chosen.remedy]]
+    alerts, lines = status.alerts, []
+    if status.diagnosis and status.activity != QUIET:
+        lines = _diagnosis(status.diagnosis, width)
+    elif status.diagnosis:
+        lines = [[(status.diagnosis.message, "dim")]]
+    if alerts and not lines:
+        lines, alerts = [[(f"! {alerts[0].message}", "yellow")]], alerts[1:]
+    return lines + ([[(f"! {', '.join(alert.name for alert in alerts)}", "yellow")]] if alerts else [])
+
+
+def vitals(history: History, width: int, height: int) -> list[Line]:
+    """The standing ones that the run records, and then as many components as fit."""
+    rows = [(name, label, share) for name, label, share in _VITALS if name in history.metrics]
+    rows += [(name, name.partition("/")[2], False) for name in history.metrics if name.startswith("components/")]
     lines: list[Line] = []
-    for name, label, share in _VITALS[: height // 2]:
-        values = [value for _, value in snapshot.curves.get(name) or snapshot.evaluations.get(name, [])]
-        latest = MISSING if not values else f"{values[-1]:.0%}" if share else number(values[-1], places=1)
-        lines.append([" " + fit(label, width - len(latest) - 2), (latest, "bold")])
-        lines.append([" ", (sparkline(values, width - 2, (0, 1) if share else None), "cyan")])
+    for name, label, share in rows[:height]:
+        values = history.values(name)
+        latest = f"{values[-1]:.0%}" if share else number(values[-1], places=1 if abs(values[-1]) >= 10 else 2)
+        past = sparkline(values, width - 23, (0, 1) if share else None)
+        lines.append([" ", fit(label, 14), (fit(past, width - 23), "cyan"), (f"{latest:>7}", "bold")])
     return lines

@@ -1,6 +1,10 @@
 """What the tabs under the curve hold."""
 
 import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
 
 from widgets.chart import sparkline
 from widgets.lines import Line, duration, fit, number
@@ -8,25 +12,55 @@ from widgets.prose import prose
 from widgets.rows import Table
 from widgets.sheet import Paragraph, Sheet
 from widgets.text import one_line
-from workbench.runs.records import Batch, Event, LiveEpisode
+from workbench.runs.records import Alert, Batch, Event, LiveEpisode, Status
 from workbench.runs.run import Run
-from workbench.tui.monitor.snapshot import Snapshot
+from workbench.tui.monitor.snapshot import History
 
-_LOG_TAIL = 128_000
+_EVENT_STYLES = {"alert": "yellow", "resumed": "bold", "ended": "bold"}
 
 
-def live_episodes(snapshot: Snapshot) -> Table[LiveEpisode]:
+class Listed(NamedTuple):
+    alert: Alert
+    step: int | None
+    """When it was last raised."""
+    over: bool
+
+
+def listed_alerts(status: Status, events: list[Event]) -> list[Listed]:
+    """Those that hold now, and then the latest of each other kind."""
+    past: dict[str, Listed] = {}
+    for event in reversed(events):
+        with suppress(msgspec.ValidationError):
+            if event.kind == "alert":
+                alert = msgspec.convert(event.details.get("alert"), Alert)
+                past.setdefault(alert.name, Listed(alert, event.step, True))
+    raised = {name: each.step for name, each in past.items()}
+    active = {alert.name: Listed(alert, raised.get(alert.name), False) for alert in status.alerts}
+    return [*active.values(), *(each for name, each in past.items() if name not in active)]
+
+
+def alerts(listed: list[Listed]) -> Table[Listed]:
+    def draw(each: Listed, width: int) -> Line:
+        name = (("  " if each.over else "! ") + fit(each.alert.name, 15), "dim" if each.over else "yellow")
+        when = ("" if each.step is None else f"step {each.step}") + (", over" if each.over else "")
+        return [name, fit(when, 16), (fit(each.alert.message, width - 33), "dim" if each.over else "")]
+
+    return Table(listed, draw, lambda _: [f"  {'alert':<15}{'raised at':<16}evidence"])
+
+
+def live_episodes(status: Status) -> Table[LiveEpisode]:
     def draw(episode: LiveEpisode, width: int) -> Line:
-        figures = f" {episode.activity:<8}{episode.turns:>5} {duration(episode.seconds):>7}  "
+        doing = episode.tool if episode.tool and episode.activity == "agent" else episode.activity
+        figures = f" {fit(doing, 10)}{episode.turns:>3} {duration(episode.seconds):>7}  "
         return [fit(episode.task_id, 16), figures, (fit(one_line(episode.last_text[:500]), width - 40), "dim")]
 
-    return Table(snapshot.status.live, draw, lambda _: [f"{'task':<17}{'in':<8}turns    time  last said"])
+    return Table(status.live, draw, lambda _: [f"{'task':<17}{'in':<8}turns    time  last said"])
 
 
-def metrics(snapshot: Snapshot, batch: Batch | None, label: str) -> Table[str]:
+def metrics(history: History, batch: Batch | None, label: str) -> Table[str]:
     def draw(name: str, width: int) -> Line:
-        values = [value for _, value in snapshot.curves.get(name) or snapshot.evaluations[name]]
-        every = values + [value for _, value in snapshot.evaluations.get(name, [])]
+        values = history.values(name)
+        every = values + [value for _, value in history.evaluations.get(name, [])]
         figures = [batch.metrics.get(name) if batch else None, min(every), max(every)]
         return [
             fit(name, 24),
@@ -34,30 +68,22 @@ def metrics(snapshot: Snapshot, batch: Batch | None, label: str) -> Table[str]:
             ("  " + sparkline(values, width - 57), "cyan"),
         ]
 
-    return Table(snapshot.metrics, draw, lambda _: [f"{'metric':<16}{label:>18}{'lowest':>10}{'highest':>10}"])
-
-
-def _at_end(sheet: Sheet) -> Sheet:
-    sheet.following = True
-    return sheet
+    return Table(history.metrics, draw, lambda _: [f"{'metric':<16}{label:>18}{'lowest':>10}{'highest':>10}"])
 
 
 def events(records: list[Event]) -> Sheet:
     lines: list[Line] = [
-        [(time.strftime("%b %d %H:%M:%S  ", time.localtime(each.time)), "dim"), each.message] for each in records
+        [
+            (time.strftime("%b %d %H:%M:%S  ", time.localtime(each.time)), "dim"),
+            ("! " * (each.kind == "alert") + each.message, _EVENT_STYLES.get(each.kind, "")),
+        ]
+        for each in records
     ]
-    return _at_end(Sheet([Paragraph(line) for line in lines or [["Nothing has been recorded."]]]))
+    sheet = Sheet([Paragraph(line) for line in lines or [["Nothing has been recorded."]]])
+    sheet.following = True
+    return sheet
 
 
-def log(run: Run, name: str, size: int) -> Sheet:
-    start = max(0, size - _LOG_TAIL)
-    lines = run.files.read(name, start, _LOG_TAIL).decode(errors="replace").rstrip().split("\n")
-    # A progress bar redraws its line after a carriage return; a terminal would show only the last state.
-    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
-    earlier = [Paragraph([(f"The start of this log is in {run.files.location}/{name}", "dim")])] if start else []
-    return _at_end(Sheet([*earlier, *prose(text or "This log is empty.", language="text")]))
-
-
-def config(run: Run, lacks: list[str]) -> Sheet:
+def config(run: Run) -> Sheet:
     text = run.config_text().rstrip() or "# This run does not record its config."
-    return Sheet([*(Paragraph([(f"· {lack}", "yellow")]) for lack in lacks), *prose(text, language="yaml")])
+    return Sheet([*(Paragraph([(f"· {lack}", "yellow")]) for lack in run.lacks), *prose(text, language="yaml")])

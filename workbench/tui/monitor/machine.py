@@ -1,0 +1,73 @@
+"""The GPUs, the RAM and the disk, and where a step's time goes."""
+
+from statistics import fmean
+
+from widgets.chart import meter, sparkline
+from widgets.lines import MISSING, Line, Part, duration, fit
+from workbench.runs.records import Gpu, Usage
+from workbench.tui.monitor.snapshot import History
+
+_RECENT = 8
+_PHASES = {"time/rollout": "rollout", "time/update": "update", "time/sync": "weight sync", "time/save": "save"}
+_WITHIN_EPISODE = {"time/model": "model", "time/agent": "agent and tools", "time/scoring": "scoring"}
+
+
+def _seconds(history: History, parts: dict[str, str]) -> dict[str, float]:
+    """Means over the latest steps, so that a save is spread over the steps that did not save."""
+    steps = [batch for batch in history.batches[-4 * _RECENT :] if batch.complete]
+    steps = ([batch for batch in steps if batch.phase == "train"] or steps)[-_RECENT:]
+    means = {label: fmean(step.metrics.get(name) or 0 for step in steps) for name, label in parts.items() if steps}
+    return {label: seconds for label, seconds in means.items() if seconds > 0}
+
+
+def _size(gib: float) -> str:
+    return f"{gib:.1f}" if gib < 10 else f"{gib:.0f}"
+
+
+def _memory(gpu: Gpu) -> str:
+    return f"{_size(gpu.used_gib or 0)}/{_size(gpu.total_gib)} GiB" if gpu.total_gib else MISSING
+
+
+def at_a_glance(usage: Usage | None, history: History) -> tuple[Line, Line]:
+    """One row. Of several GPUs, it has the fullest and their mean load."""
+    left: list[Part] = []
+    if usage and usage.gpus:
+        loads = [gpu.busy for gpu in usage.gpus if gpu.busy is not None]
+        left += [(" GPU " if len(usage.gpus) == 1 else f" {len(usage.gpus)} GPUs ", "dim")]
+        left += [_memory(max(usage.gpus, key=lambda gpu: gpu.used_gib or 0)), f" {fmean(loads):.0%} " if loads else " "]
+    if usage:
+        left += [(" RAM ", "dim"), f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} "]
+        left += [(" disk ", "dim"), f"{_size(usage.disk_free_gib)} free"]
+    phases = _seconds(history, _PHASES)
+    longest = sorted(phases, key=lambda label: -phases[label])[:2]
+    right = [
+        part
+        for label in longest
+        for part in ((f"{label.split()[-1]} ", "dim"), f"{phases[label] / sum(phases.values()):.0%} ")
+    ]
+    return left, right
+
+
+def _shares(heading: str, seconds: dict[str, float]) -> list[Line]:
+    total = sum(seconds.values())
+    parts = "  ".join(f"{label} {value / total:.0%}" for label, value in seconds.items())
+    return [[(fit(heading, 11), "dim"), fit(duration(total), 8), parts]] if seconds else []
+
+
+def in_full(usage: Usage | None, history: History, width: int) -> list[Line]:
+    def row(label: str, share: float, figures: str, metric: str = "") -> Line:
+        past = sparkline(history.values(metric), width - 56)
+        return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 26), (past, "cyan")]
+
+    lines = _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
+    if usage is None:
+        return [*lines, [("This run does not record the use of its machine.", "dim")]]
+    for gpu in usage.gpus:
+        figures = _memory(gpu) + ("" if gpu.busy is None else f"  {gpu.busy:.0%} busy")
+        lines.append(row(f"GPU {gpu.device}", (gpu.used_gib or 0) / (gpu.total_gib or 1), figures))
+    ram = f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} GiB"
+    lines.append(row("RAM", usage.ram_gib / (usage.ram_total_gib or 1), ram, "machine/ram_gib"))
+    lines.append(row("CPU", usage.cpu_busy, f"{usage.cpu_busy:.0%} busy", "machine/cpu_busy"))
+    disk = fit(f"{_size(usage.disk_free_gib)} GiB free", 43)
+    past = sparkline(history.values("machine/disk_free_gib"), width - 56)
+    return [*lines, [(fit("Disk", 11), "dim"), disk, (past, "cyan")]]
