@@ -65,6 +65,19 @@ async def test_reasoning_prompts_tools_and_long_results_fold(inspecting, tmp_pat
         await user.sees('"task_id": "sum/0"')
 
 
+async def test_side_calls_are_shown_found_and_exported_apart_from_the_turns(inspecting, tmp_path):
+    call = [{"role": "user", "content": "Name this chat."}, {"role": "assistant", "content": "Sixes and sevens"}]
+    episodes = recorded.episode(), recorded.episode(sample=1, side_calls=[call])
+    async with inspecting(recorded.run_of(tmp_path / "run", *episodes), (100, 40)) as user:
+        await user.press("n")
+        await user.sees("side call 1 not trained on", "▸ prompt", "Sixes and sevens", "2 turns · 1 side call")
+        assert "Name this chat." not in user.screen
+        await user.answer("slash", '"this chat"')
+        await user.sees("1 match", "user: Name this chat.")
+        await user.answer("e", "one.md")
+        assert "not trained on: `assistant`\n\n```\nSixes and sevens" in (tmp_path / "one.md").read_text()
+
+
 async def test_code_is_highlighted_in_replies_and_in_tool_arguments(inspecting, tmp_path):
     episode = recorded.episode()
     episode.messages[4]["tool_calls"][0]["function"]["arguments"] = json.dumps({"code": "import os\nos.sep"})

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 from workbench.runs.records import Episode, Message
@@ -63,11 +64,19 @@ def _calls(message: Message) -> Iterator[tuple[str, str, str]]:
 
 
 def entries(episode: Episode) -> list[Entry]:
-    turns = {turn.message: number for number, turn in enumerate(episode.turns)}
+    return _entries(episode.messages, {turn.message: number for number, turn in enumerate(episode.turns)})
+
+
+def side_calls(episode: Episode) -> list[list[Entry]]:
+    """The prompt and then the reply of each call that was answered and not trained on."""
+    return [_entries(messages, {}) for messages in episode.side_calls if messages]
+
+
+def _entries(messages: list[Message], turns: dict[int, int]) -> list[Entry]:
     found: list[Entry] = []
     tools: dict[str, str] = {}
     turn = None
-    for place, message in enumerate(episode.messages):
+    for place, message in enumerate(messages):
         role, text = as_text(message.get("role")) or "?", _content(message.get("content"))
         turn, policy = turns.get(place, turn), place in turns
         reasoning = as_text(message.get("reasoning_content"))
@@ -96,6 +105,6 @@ def parsed_json(text: str) -> Any:
 
 
 def searchable_text(episode: Episode) -> str:
-    parts = [text for entry in entries(episode) for text in (entry.name, entry.text)]
+    parts = [text for entry in chain(entries(episode), *side_calls(episode)) for text in (entry.name, entry.text)]
     parts += [component.explanation for component in episode.components.values()]
     return "\n".join([*parts, episode.response or "", episode.error or "", episode.output])

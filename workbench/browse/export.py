@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from widgets.text import one_line, printable
 from workbench.browse.catalog import Opened, batch_label
-from workbench.browse.entries import as_text, entries
+from workbench.browse.entries import as_text, entries, side_calls
 from workbench.browse.marks import Marks
 from workbench.browse.sums import contribution
 from workbench.errors import InputError
@@ -59,6 +59,9 @@ def as_markdown(opened: Opened, marks: Marks) -> str:
     for entry in entries(episode):
         turn = f", turn {entry.turn + 1}" if entry.policy and entry.turn is not None else ""
         blocks += [f"### {_inline(entry.label)}{turn}", _block(entry.text)]
+    for number, call in enumerate(side_calls(episode), 1):
+        for entry in call:
+            blocks += [f"### Side call {number}, not trained on: {_inline(entry.label)}", _block(entry.text)]
     rest = {"Response": episode.response, "Reference": episode.reference, "Error": episode.error}
     for heading, value in (rest | {"Output": episode.output}).items():
         if text := as_text(value):

@@ -21,6 +21,7 @@ def facts(opened: Opened, marks: Marks) -> Line:
     known = [
         shorten(episode.id, 32),
         count(len(episode.turns), "turn") if episode.turns else None,
+        count(len(episode.side_calls), "side call") if episode.side_calls else None,
         count(sampled, "token") if sampled else None,
         None if episode.seconds is None else f"agent {duration(episode.seconds)}",
         episode.end,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from widgets.lines import Part, count, duration, shorten
 from widgets.transcript import Section, Transcript
-from workbench.browse.entries import Entry, as_text, entries, parsed_json
+from workbench.browse.entries import Entry, as_text, entries, parsed_json, side_calls
 from workbench.runs.records import Episode, Turn
 
 _ROLE_STYLES = {"user": "bold blue", "tool": "bold magenta", "system": "bold dim", "developer": "bold dim"}
@@ -97,6 +97,16 @@ def _conversation(episode: Episode) -> Iterator[Section]:
         previous = entry
 
 
+def _side_calls(episode: Episode, turn: int | None) -> Iterator[Section]:
+    for number, call in enumerate(side_calls(episode), 1):
+        yield Section([(f"side call {number}", "bold"), (" not trained on", "yellow")], turn=turn)
+        prompt = "\n\n".join(f"{each.label}: {each.text}" for each in call if each.message != call[-1].message)
+        yield Section([("prompt", "italic")], prompt, indent=1, hidden=True, turn=turn)
+        for entry in (each for each in call if each.message == call[-1].message):
+            heading = [("reply" if entry.kind == "message" else shorten(entry.label, 80), "italic")]
+            yield Section(heading, entry.text, indent=1, hidden=entry.kind == "reasoning", clipped=True, turn=turn)
+
+
 def _outcome(episode: Episode) -> Iterator[Section]:
     last = len(episode.turns) - 1 if episode.turns else None
     said = as_text(episode.messages[-1].get("content")) if episode.messages else None
@@ -106,6 +116,7 @@ def _outcome(episode: Episode) -> Iterator[Section]:
         yield Section([("error", "bold red")], episode.error, clipped=True, turn=last)
     if episode.reference is not None:
         yield Section([("reference", "bold cyan")], as_text(episode.reference), clipped=True, turn=last)
+    yield from _side_calls(episode, last)
     if episode.output:
         yield Section([("the agent's output", "bold cyan")], episode.output.rstrip(), clipped=True, turn=last)
     if episode.fields:
