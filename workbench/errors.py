@@ -16,6 +16,12 @@ class InputError(WorkbenchError):
     exit_status = 2
 
 
+class LinkError(Exception):
+    """A host cannot be reached. Not a WorkbenchError, which readers take for a damaged record and pass over."""
+
+    exit_status = 1
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest valid choice, or all of them when none is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from workbench.errors import WorkbenchError
+from workbench.errors import LinkError, WorkbenchError
 
 COMMANDS = {
     "demo": "Train a small model to use a calculator, with no set-up.",
@@ -22,6 +22,8 @@ COMMANDS = {
     "episodes": "List a run's episodes.",
     "rewards": "Audit a run's rewards, re-score it with an edited reward, or probe a config's.",
     "score": "Score a file of cases, and check their expected scores.",
+    "agents": "List and install the agent products and frameworks.",
+    "hosts": "Save the machines whose runs are listed beside your own.",
     "runtime": "Build or choose the environment that trains.",
 }
 
@@ -43,7 +45,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except WorkbenchError as error:
+        except (WorkbenchError, LinkError) as error:
             from widgets.text import printable
 
             click.echo(printable(str(error)), err=True)

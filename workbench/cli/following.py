@@ -1,15 +1,16 @@
 """Shows a run that has just been started: in the TUI, or as plain lines."""
 
+import math
 import shlex
 import sys
 import time
-from pathlib import Path
 
 import click
 import msgspec
 
 from widgets.text import one_line, printable
 from workbench.analysis.paired import Paired, before_and_after
+from workbench.remote.address import Location
 from workbench.runs.locate import open_run
 from workbench.runs.records import ACTIVE_STATES, Alert, Batch, Diagnosis, Event, Status
 from workbench.runs.run import Run
@@ -90,14 +91,19 @@ def _print_progress(run: Run) -> None:
             episodes = f" {status.episodes_done}/{status.episodes_total}" if status.activity == "rollout" else ""
             click.echo(f"... {status.activity or status.state}{episodes}")
             last_line = time.monotonic()
-        time.sleep(0.2)
+        time.sleep(1 if run.files.link else 0.2)
 
 
-def _print_end(run: Run, status: Status) -> None:
+def _print_end(run: Run) -> bool:
+    """Returns whether the run has gone wrong."""
     where = shlex.quote(run.files.location)
+    if run.files.link and run.files.link.lost:
+        click.echo(f"The link is lost, which does not affect the run. Watch it again with `lwb open {where}`.")
+        return False
+    status = run.status()
     if status.state in ACTIVE_STATES:
         click.echo(f"The run goes on. Watch it with `lwb open {where}`, or end it with `lwb stop {where}`.")
-        return
+        return False
     if comparison := before_and_after(run):
         click.echo(f"Before and after, on the same {comparison.reward.tasks} held-out tasks:")
         for name, result in [*comparison.components.items(), ("reward", comparison.reward)]:
@@ -106,9 +112,10 @@ def _print_end(run: Run, status: Status) -> None:
         click.echo("\n".join(diagnosis_lines(status.diagnosis, run.files.location)), err=True)
     click.echo(f"The run is {status.state}." if status.state == "lost" else f"The run has {status.state}.")
     click.echo(f"Step through its episodes with `lwb open {where}`.")
+    return bool(status.diagnosis) or status.state in ("failed", "lost")
 
 
-def follow(folder: Path, *, plain: bool, detach: bool = False) -> None:
+def follow(folder: Location, *, plain: bool, detach: bool = False) -> None:
     """Leaving never touches the run. Exits with 1 if it failed, or an alert stopped it."""
     if detach:
         click.echo(folder)
@@ -117,14 +124,14 @@ def follow(folder: Path, *, plain: bool, detach: bool = False) -> None:
     click.echo(f"Run folder: {folder}")
     try:
         if plain or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            if run.files.link:
+                run.files.link.patience = math.inf
             _print_progress(run)
         else:
             from workbench.tui.app import show
 
             show(str(folder))
     except KeyboardInterrupt:
-        _print_end(run, run.status())
+        _print_end(run)
         sys.exit(130)
-    status = run.status()
-    _print_end(run, status)
-    sys.exit(1 if status.diagnosis or status.state in ("failed", "lost") else 0)
+    sys.exit(int(_print_end(run)))

@@ -3,9 +3,9 @@
 import click
 
 from widgets.text import one_line
+from workbench import control
 from workbench.cli.following import detach_option, follow, plain_option
 from workbench.runs.locate import own_folder
-from workbench.supervisor import control
 
 
 @click.command("resume")

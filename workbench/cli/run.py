@@ -2,13 +2,18 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 
 import click
 
+from widgets.lines import count
+from widgets.text import one_line, printable
 from workbench.cli.following import detach_option, follow, plain_option
 from workbench.config.loading import load_project
 from workbench.config.project import Project
+from workbench.remote import hosts
+from workbench.remote.control import Launch
 from workbench.supervisor import control
 from workbench.training.launch import training_launch
 
@@ -34,22 +39,58 @@ def _print_commands(project: Project, output: Path | None, as_json: bool) -> Non
         click.echo(f"\n# {each.name}\n" + " ".join(words).replace(" --", " \\\n  --"))
 
 
+def _send(launch: Launch) -> None:
+    parcel, size = launch.parcel, launch.shipment.size
+    sending = (
+        f"Sending {count(len(parcel.files), 'file')} to {launch.folder.host}, of which {size / 1e6:.1f} MB are new."
+    )
+    click.echo(one_line(sending + f" Not sent: {', '.join(parcel.left_out)}." * bool(parcel.left_out)), err=True)
+    with click.progressbar(length=size, file=sys.stderr, hidden=not (size and sys.stderr.isatty())) as bar:
+        launch.send(bar.update)
+
+
+def _run_there(launch: Launch, *options: str) -> str:
+    _send(launch)
+    output, remarks = launch.run(*options)
+    click.echo(printable(remarks), nl=False, err=True)
+    return output
+
+
 @click.command("run")
 @click.argument("config", type=click.Path(path_type=Path))
 @output_option
 @settings_option
+@click.option("--host", metavar="HOST", help="Send the project over ssh and train there. DIR is then a folder there.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="With --host, files and folders not to send.")
 @detach_option
 @plain_option
 @click.option("--dry-run", is_flag=True, help="Print the plan and the commands, and start nothing.")
 @click.option("--json", "as_json", is_flag=True, help="With --dry-run, print JSON.")
 def command(
-    config: Path, output: Path | None, settings: list[str], detach: bool, plain: bool, dry_run: bool, as_json: bool
+    config: Path,
+    output: Path | None,
+    settings: list[str],
+    host: str | None,
+    exclude: list[str],
+    detach: bool,
+    plain: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Train with CONFIG. The run goes on when this command or its terminal is closed."""
     if as_json and not dry_run:
         raise click.UsageError("--json goes with --dry-run. For a real run, use --detach and then `status --json`.")
-    project = load_project(config, settings)
-    if dry_run:
-        _print_commands(project, output, as_json)
+    if exclude and host is None:
+        raise click.UsageError("--exclude goes with --host.")
+    if host is not None:
+        launch = Launch(host, config, settings, str(output) if output else None, exclude)
+        if dry_run:
+            click.echo(printable(_run_there(launch, "--dry-run", *["--json"] * as_json)), nl=False)
+            return
+        hosts.save(host)
+        _run_there(launch, "--detach")
+        follow(launch.folder, plain=plain, detach=detach)
+    elif dry_run:
+        _print_commands(load_project(config, settings), output, as_json)
     else:
-        follow(control.start(project, output), plain=plain, detach=detach)
+        follow(control.start(load_project(config, settings), output), plain=plain, detach=detach)

@@ -4,10 +4,10 @@ import time
 
 import click
 
+from workbench import control
 from workbench.cli.status import usage_line
 from workbench.runs.locate import open_run, own_folder
 from workbench.runs.records import ACTIVE_STATES
-from workbench.supervisor import control
 
 
 @click.command("stop")
@@ -21,7 +21,7 @@ def command(run: str, now: bool) -> None:
         control.stop(folder, now)
         click.echo("Stopping." if now else "Stopping once the work so far is saved. --now does not wait for that.")
     while (status := opened.status()).state in ACTIVE_STATES:
-        time.sleep(0.1)
+        time.sleep(0.5 if opened.files.link else 0.1)
     saved = f" Its last checkpoint is {folder / status.checkpoint}." if status.checkpoint else ""
     click.echo(f"The run's state is {status.state}.{saved}")
     if status.machine and status.machine.gpus and status.state != "lost":

@@ -2,11 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from workbench.remote.link import Link
 
 
 class Files(Protocol):
     location: str
+
+    @property
+    def link(self) -> "Link | None":
+        """None for a folder on this machine."""
 
     def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
         """Part of a file; nothing, when it is missing."""
@@ -19,6 +26,8 @@ class Files(Protocol):
 
 
 class LocalFiles:
+    link = None
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.location = str(self.root)

@@ -10,7 +10,7 @@ from workbench.runs import layout
 from workbench.runs.files import Files
 from workbench.runs.index import Index, decode_columns
 from workbench.runs.jsonl import Follower
-from workbench.runs.liveness import supervisor_is_alive
+from workbench.runs.liveness import by_our_clock, supervisor_is_alive
 from workbench.runs.records import (
     ACTIVE_STATES,
     FORMAT_VERSION,
@@ -66,13 +66,15 @@ class RunFolder:
 
     def _heartbeat(self) -> Status:
         try:
-            return self._decode(layout.STATUS, Status)
+            status = self._decode(layout.STATUS, Status)
         except WorkbenchError as error:
             return Status(state="lost", diagnosis=Diagnosis(message=str(error), fix="Resume the run."))
+        status.updated = by_our_clock(status.updated, self.files)
+        return status
 
     def status(self) -> Status:
         status = self._heartbeat()
-        if status.state not in ACTIVE_STATES or supervisor_is_alive(status):
+        if status.state not in ACTIVE_STATES or supervisor_is_alive(status, self.files):
             return status
         # It may have ended properly between the two looks.
         status = self._heartbeat()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from workbench.runs.files import Files
 from workbench.runs.records import Process, Status
 
 SILENCE_SECONDS = 120
@@ -28,12 +29,22 @@ def identify(pid: int | None = None) -> Process:
     return Process(machine=_machine(), pid=process.pid, started=_started(process))
 
 
-def supervisor_is_alive(status: Status) -> bool:
-    supervisor = status.supervisor
-    if supervisor is None or supervisor.machine != _machine():
-        return time.time() - (status.updated or 0) < SILENCE_SECONDS
+def by_our_clock(moment: float | None, files: Files) -> float | None:
+    return moment - files.link.lead if moment and files.link else moment
+
+
+def _is_alive_here(supervisor: Process) -> bool | None:
+    if supervisor.machine != _machine():
+        return None
     try:
         process = psutil.Process(supervisor.pid)
         return abs(_started(process) - supervisor.started) < 0.05 and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def supervisor_is_alive(status: Status, files: Files) -> bool:
+    """Where its process cannot be looked at, as on a shared file system, the heartbeat's age decides."""
+    look = files.link.is_alive if files.link else _is_alive_here
+    alive = look(status.supervisor) if status.supervisor else None
+    return time.time() - (status.updated or 0) < SILENCE_SECONDS if alive is None else alive

@@ -6,6 +6,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from workbench.errors import InputError
+from workbench.remote.address import Kind, Location, Where, address_of
 from workbench.runs import layout
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
@@ -16,12 +17,22 @@ def is_run(folder: Path) -> bool:
     return (folder / layout.INFO).is_file()
 
 
-def own_folder(location: str) -> Path:
+def locate(location: str) -> tuple[Location, Kind]:
+    """A path on this machine or HOST:PATH, and what is there."""
+    if address := address_of(location):
+        from workbench.remote.finding import resolve
+
+        return resolve(address)
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib raises for an unknown user)
+    return path, "run" if is_run(path) else "folder" if path.is_dir() else "file" if path.exists() else ""
+
+
+def own_folder(location: str) -> Location:
     """The folder of a run that this program made, and so can stop or resume."""
-    folder = Path(location).expanduser()
-    if not folder.exists():
+    folder, kind = locate(location)
+    if not kind:
         raise InputError(f"{location}: no such folder. Give the folder that `run`, `eval` or `demo` printed.")
-    if not is_run(folder):
+    if kind != "run":
         from workbench.runs.formats.discovery import reader_of
 
         if reader := reader_of(folder):
@@ -31,26 +42,31 @@ def own_folder(location: str) -> Path:
         inside = runs_in(folder)
         hint = f"Name one of the runs in it, such as {inside[-1]}." if inside else "Give the folder of one run."
         raise InputError(f"{location}: not a run, for it has no {layout.INFO}. {hint}")
-    return folder.resolve()
+    return folder.resolve() if isinstance(folder, Path) else folder
 
 
 def open_run(location: str, reading: Reading = "whole") -> Run:
     """A run of ours, or another trainer's folder or file, or the only such output under a folder."""
-    path = Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib raises for an unknown user)
-    if not path.exists():
+    place, kind = locate(location)
+    if not kind:
         raise InputError(f"{location}: no such folder or file. Give a run's folder, or another trainer's output.")
-    if is_run(path):
-        return RunFolder(LocalFiles(path))
-    from workbench.runs.formats.discovery import open_other
+    if kind != "run":
+        from workbench.runs.formats.discovery import open_other
 
-    return open_other(path, reading)
+        return open_other(place, reading)
+    if isinstance(place, Path):
+        return RunFolder(LocalFiles(place))
+    from workbench.remote.files import RemoteFiles
+    from workbench.remote.link import LINKS
+
+    return RunFolder(RemoteFiles(LINKS.to(place.host), place.path))
 
 
-def runs_in(folder: Path) -> list[Path]:
+def runs_in(folder: Where) -> list[Where]:
     """The runs in a folder of runs or in a project's `runs` folder, and other trainers' output under it."""
     from workbench.runs.formats.discovery import own_runs_below, runs_below
 
-    return sorted([*own_runs_below(folder), *runs_below(folder)])
+    return sorted([*own_runs_below(folder), *runs_below(folder)], key=str)
 
 
 def _register() -> Path:

@@ -109,7 +109,7 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
 
     name = f"{project.name}-eval" if evaluation else project.name
     folder = (output or new_folder(project.folder / "runs", name)).resolve()
-    check_free(folder, project.folder)
+    check_free(folder, project.folder, *project.folder.parents)
     _check_webhook(project, evaluation)
     preflight(project, evaluation)
     inside = project.folder.is_relative_to(folder)

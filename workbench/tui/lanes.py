@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from workbench.errors import WorkbenchError
+from workbench.errors import LinkError, WorkbenchError
 
 
 class Job(NamedTuple):
@@ -41,7 +41,7 @@ class Lanes:
         outcome: Callable[[], object]
         try:
             outcome = partial(job.then, job.work())
-        except (WorkbenchError, OSError) as error:
+        except (WorkbenchError, LinkError, OSError) as error:
             outcome = partial(job.failed, str(error))
         except Exception as error:
             outcome = partial(_raise, error)

@@ -1,10 +1,13 @@
-"""Finds runs under a folder of this machine, and opens those that another trainer made."""
+"""Finds runs under a folder, here or on a host, and opens those that another trainer made."""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 from workbench.errors import InputError
+from workbench.remote.address import Address, Location, Where
 from workbench.runs import layout
 from workbench.runs.formats import readers, recognise
 from workbench.runs.formats.foreign import ForeignRun, unreadable
@@ -19,7 +22,11 @@ _MOST_FILES = 20
 _NOT_RUNS = {"node_modules", "__pycache__", "site-packages", "wandb"}
 
 
-def _folder(path: Path) -> Folder:
+def _folder(path: Location) -> Folder:
+    if isinstance(path, Address):
+        from workbench.remote.listings import folder_at
+
+        return folder_at(path)
     path = path.resolve()
     if path.is_dir():
         return Folder(LocalDatedFiles(path), str(path))
@@ -29,25 +36,38 @@ def _folder(path: Path) -> Folder:
     return Folder(files, str(path.parent), path.name)
 
 
-def reader_of(path: Path) -> Reader | None:
+def reader_of(path: Location) -> Reader | None:
     folder = _folder(path)
-    reader = recognise(folder) if path.is_dir() or path.is_file() else None
+    reader = recognise(folder) if isinstance(path, Address) or path.is_dir() or path.is_file() else None
     return reader(folder) if reader else None
 
 
-def own_runs_below(root: Path) -> list[Path]:
-    return [info.parent for pattern in ("*", "runs/*") for info in root.glob(f"{pattern}/{layout.INFO}")]
+def own_runs_below(root: Where) -> list[Where]:
+    if isinstance(root, Path):
+        found = [info.parent for pattern in ("*", "runs/*") for info in root.glob(f"{pattern}/{layout.INFO}")]
+        return cast("list[Where]", found)
+    from workbench.remote.finding import own_runs
+
+    return cast("list[Where]", list(own_runs(root.host, [root.path])))
 
 
-def runs_below(root: Path) -> list[Path]:
+def _looker(root: Location) -> Callable[[Any], Folder]:
+    if isinstance(root, Path):
+        return _folder
+    from workbench.remote.listings import surveyed
+
+    return surveyed(root, _DEPTH, _MOST_FOLDERS, _NOT_RUNS)
+
+
+def runs_below(root: Where) -> list[Where]:
     """The nearest first, within a limit on the folders looked at. None, when the folder is itself such a run."""
-    found, waiting = [], deque([(root, 0)])
+    found, waiting, look = [], deque[tuple[Any, int]]([(root, 0)]), _looker(root)
     for _ in range(_MOST_FOLDERS):
         if not waiting:
             break
         path, depth = waiting.popleft()
         with suppress(OSError, RuntimeError):
-            folder = _folder(path)
+            folder = look(path)
             if {layout.INFO, "pyvenv.cfg"} & set(folder.names()):
                 continue
             if recognise(folder):
@@ -58,23 +78,23 @@ def runs_below(root: Path) -> list[Path]:
     return found
 
 
-def _loose_files(root: Path) -> list[Path]:
+def _loose_files(root: Location) -> list[Location]:
     """Files in a folder that can each be opened by itself."""
-    files = [path for path in sorted(root.iterdir()) if path.suffix in (".json", ".jsonl", ".parquet")]
+    files = [root / name for name in _folder(root).names() if name.endswith((".json", ".jsonl", ".parquet"))]
     return [path for path in files[:_MOST_FILES] if reader_of(path)]
 
 
-def open_other(path: Path, reading: Reading) -> ForeignRun:
+def open_other(path: Location, reading: Reading) -> ForeignRun:
     try:
         if reader := reader_of(path):
             return ForeignRun(reader, reading)
-        inside = ([*own_runs_below(path), *runs_below(path)] or _loose_files(path)) if path.is_dir() else []
+        inside = [] if _folder(path).only else [*own_runs_below(path), *runs_below(path)] or _loose_files(path)
         if len(inside) == 1 and (reader := reader_of(inside[0])):
             return ForeignRun(reader, reading)
     except OSError as error:
         raise unreadable(str(path), error) from error
     if inside:
-        raise InputError(f"{path}: not a run itself. Name one of the runs in it, such as {max(inside)}.")
+        raise InputError(f"{path}: not a run itself. Name one of the runs in it, such as {max(inside, key=str)}.")
     *most, last = dict.fromkeys(reader.TRAINER for reader in readers())
     raise InputError(
         f"{path}: not a run, for it has no {layout.INFO} and no episodes or metrics of {', '.join(most)} or {last}. "

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -15,6 +16,7 @@ from workbench.runs.formats.scan import Scan
 from workbench.runs.formats.sources import MALFORMED, Source
 from workbench.runs.formats.table import Located
 from workbench.runs.index import Index
+from workbench.runs.liveness import by_our_clock
 from workbench.runs.records import Alert, Batch, Diagnosis, Episode, Event, RunInfo, Status, TokenSequence
 from workbench.runs.run import QUIET, Reading
 
@@ -94,7 +96,8 @@ class ForeignRun:
     def _work(self, work: Iterator[None]) -> None:
         published, more = time.monotonic(), True
         while more:
-            with _TURN:
+            # A read over a lost link would keep its turn.
+            with nullcontext() if self.files.link else _TURN:
                 others = _others_cpu()
                 more = _advance(work, _SLICE_SECONDS)
                 shown = any(table.size for table in self._scan.tables.values())
@@ -120,7 +123,7 @@ class ForeignRun:
         batches = [batch for batch in self._scan.batches if not batch.abandoned]
         step = max((batch.step for batch in batches), default=0)
         status = self._reader.status(step, sum(batch.episodes for batch in batches))
-        status.updated, status.alerts = self._scan.updated, self._alerts()
+        status.updated, status.alerts = by_our_clock(self._scan.updated, self.files), self._alerts()
         if status.state != "running":
             return status
         trainer = self._reader.TRAINER

@@ -1,0 +1,23 @@
+"""Stops and resumes a run, on this machine or on a host."""
+
+from collections.abc import Sequence
+
+from workbench.remote import control as remote
+from workbench.remote.address import Address, Location
+from workbench.supervisor import control as local
+
+
+def stop(folder: Location, now: bool = False) -> None:
+    if isinstance(folder, Address):
+        remote.stop(folder, now)
+    else:
+        local.stop(folder, now)
+
+
+def resume(
+    folder: Location, settings: Sequence[str] = (), fix: bool = False, from_step: int | None = None
+) -> list[str]:
+    """Returns what has changed since the last attempt."""
+    if isinstance(folder, Address):
+        return remote.resume(folder, settings, fix, from_step)
+    return local.resume(folder, settings, fix, from_step)

@@ -1,0 +1,121 @@
+"""Starts, stops and resumes runs on a host. Starting and resuming are done by the `lwb` that is installed there."""
+
+import contextlib
+import posixpath
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from workbench.errors import InputError, WorkbenchError
+from workbench.remote import hosts
+from workbench.remote.address import Address
+from workbench.remote.files import RemoteFiles
+from workbench.remote.finding import resolve
+from workbench.remote.link import LINKS
+from workbench.runs import layout
+from workbench.runs.folder import RunFolder
+from workbench.runs.records import ACTIVE_STATES
+
+RUNS = "lwb-runs"
+"""In the home folder there."""
+_PROJECT = "project"
+_PROGRAMS = ["lwb", "lightning-workbench", "~/.local/bin/lwb"]
+
+
+@contextlib.contextmanager
+def _writing(where: object, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WorkbenchError(f"{where}: {error.strerror}. {fix}") from None
+
+
+def program_on(host: str, named: str | None = None) -> str:
+    """`named` is the program, or the virtual environment that has it. By default it is what was saved."""
+    named = named or hosts.saved().get(host, hosts.Host(host)).program
+    found: list[str] = LINKS.to(host).ask("programs", [named, f"{named}/bin/lwb"] if named else _PROGRAMS)
+    if not found:
+        raise InputError(
+            f"{host}: {f'there is no lwb at {named}' if named else 'lwb is not on the PATH of a login'}. Install "
+            f"lightning-workbench there, or say where it is: `lwb hosts add {shlex.quote(host)} --lwb PATH`."
+        )
+    return found[0]
+
+
+def _execute(folder: Address, argv: list[str]) -> tuple[str, str]:
+    """Returns its output and its remarks."""
+    doubt = f"`lwb status {shlex.quote(str(folder))}` shows whether the run has started."
+    with _writing(f"{folder.host}:{argv[0]}", "Install lightning-workbench there again."):
+        status, output, remarks = LINKS.to(folder.host).do_once("execute", argv, doubt=doubt)
+    if status:
+        said = remarks.strip() or f"{argv[0]} ended with status {status}."
+        raise (InputError if status == 2 else WorkbenchError)(f"On {folder.host}: {said}")
+    return output, remarks
+
+
+def _setting_options(settings: Sequence[str]) -> list[str]:
+    return [f"--set={setting}" for setting in settings]
+
+
+class Launch:
+    """Everything that can be refused is, before anything is sent."""
+
+    def __init__(
+        self, host: str, config: Path, settings: Sequence[str], output: str | None, excluded: Sequence[str]
+    ) -> None:
+        from workbench.config.loading import FILE_NAME, load_project
+        from workbench.remote.parcel import pack
+        from workbench.remote.sending import Shipment
+        from workbench.supervisor.control import new_folder
+
+        project = load_project(config, settings)
+        self._config = project.folder / (FILE_NAME if config.is_dir() else config.name)
+        self._settings, self._link = settings, LINKS.to(host)
+        self.parcel = pack(project, self._config, excluded)
+        self._program = program_on(host)
+        name = new_folder(Path(), project.name).name
+        self.folder, self._found = resolve(Address(host, output or f"{RUNS}/{name}"))
+        number = 1
+        while self._found and not output:
+            self.folder, self._found = resolve(Address(host, f"{RUNS}/{name}-{(number := number + 1)}"))
+        with _writing(self.folder, "Choose another --output."):
+            if self._found == "run":
+                raise InputError(f"{self.folder}: already holds a run. Resume it, or choose another --output.")
+            if self._found == "file" or RemoteFiles(self._link, self.folder.path).names():
+                raise InputError(f"{self.folder}: exists and is not an empty folder. Choose another --output.")
+        with _writing(f"{host}: its cache folder", "Set XDG_CACHE_HOME there to a folder that you can write."):
+            self.shipment = Shipment(self._link, self.parcel)
+
+    def send(self, progress: Callable[[int], object]) -> None:
+        with _writing(f"{self.folder.host}: the project could not be sent", "Launch again when that is mended."):
+            self.shipment.send(progress)
+
+    def run(self, *options: str) -> tuple[str, str]:
+        """`lwb run` with these options. Unless a run begins, the folder is left as it was."""
+        copy = posixpath.join(self.folder.path, _PROJECT)
+        config = posixpath.join(copy, self._config.relative_to(self.parcel.root).as_posix())
+        with _writing(self.folder, "A run needs a folder that it can write to."):
+            self.shipment.lay_out(copy)
+        argv = [self._program, "run", config, f"--output={self.folder.path}", *_setting_options(self._settings)]
+        try:
+            printed = _execute(self.folder, [*argv, *options])
+        except WorkbenchError:
+            self._link.ask("take_back", copy, not self._found)
+            raise
+        self._link.ask("take_back", copy, not self._found)
+        return printed
+
+
+def stop(folder: Address, now: bool = False) -> None:
+    link = LINKS.to(folder.host)
+    run = RunFolder(RemoteFiles(link, folder.path))
+    if (state := run.status().state) not in ACTIVE_STATES:
+        raise WorkbenchError(f"{folder}: it is not running. Its state is {state}.")
+    if now or not run.files.size(layout.STOP_REQUEST):
+        with _writing(folder, "Stop it as the user who started it."):
+            link.ask("replace", (folder / layout.STOP_REQUEST).path, data=b"now\n" if now else b"save\n")
+
+
+def resume(folder: Address, settings: Sequence[str] = (), fix: bool = False, from_step: int | None = None) -> list[str]:
+    options = [*_setting_options(settings), *["--fix"] * fix, *[f"--from={from_step}"] * (from_step is not None)]
+    return _execute(folder, [program_on(folder.host), "resume", folder.path, "--detach", *options])[1].splitlines()

@@ -1,0 +1,100 @@
+"""Which files of a project travel to a host."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rewards.local_imports import with_local_imports
+from workbench.config.project import Project
+from workbench.errors import InputError
+from workbench.runs import layout
+from workbench.tasks.files import SPLITS
+
+_MOST_BYTES = 1 << 30
+_MOST_FILES = 10_000
+_MADE = {"__pycache__", "node_modules"}
+_MARKS = (layout.INFO, "pyvenv.cfg", "conda-meta")
+"""Of a run and of an environment."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    root: Path
+    """The project's folder, or the nearest above it that also holds all that the config names."""
+    files: list[Path]
+    left_out: list[str]
+    """Hidden files beside the config, which the project may be counting on."""
+
+
+def _is_made(folder: Path) -> bool:
+    return folder.name in _MADE or any((folder / mark).exists() for mark in _MARKS)
+
+
+def _walk(path: Path, excluded: Sequence[str] = (), above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, for what they lead to is not on the host."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and (real := path.resolve()) not in above:
+        for entry in sorted(path.iterdir()):
+            if not (entry.name[0] == "." or any(map(entry.match, excluded)) or (entry.is_dir() and _is_made(entry))):
+                yield from _walk(entry, excluded, (*above, real))
+
+
+def _words(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (value, value.rpartition(":")[0])
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _words(each)
+
+
+def _named(project: Project) -> Iterator[Path]:
+    """What the config names by a relative path. Any other path is one on the host."""
+    config, folder = project.config, project.folder
+
+    def paths(names: list[str]) -> list[Path]:
+        relative = (name for name in names if name.strip("./") and not name.startswith(("/", "~")))
+        found = (Path(os.path.normpath(folder / name)) for name in relative)
+        # Unlike Path.exists, this accepts a word that is too long to be a file's name.
+        return [path for path in found if os.path.exists(path) and path not in (folder, *folder.parents)]  # noqa: PTH110
+
+    tasks = [name for split in SPLITS if (name := getattr(config.tasks, split))]
+    matches = [match for name in tasks for match in glob.glob(name, root_dir=folder, recursive=True)]  # noqa: PTH207
+    sections = [config.agent.model_dump(mode="json", exclude={"python"}), config.reward.model_dump(mode="json")]
+    for path in paths([config.model, *tasks, *matches, *_words([*sections, config.training.swift_args])]):
+        if path.is_file() and path.suffix == ".py":
+            yield from with_local_imports([path], [path.parent, folder])
+        elif not any((each / "pyvenv.cfg").exists() for each in path.parents if each not in (folder, *folder.parents)):
+            yield from _walk(path)
+
+
+def _unnamed(folder: Path, excluded: Sequence[str], named: set[Path]) -> Iterator[Path]:
+    """Within limits, since a config may lie in a home folder."""
+    sizes: dict[str, int] = {}
+    for number, path in enumerate(each for each in _walk(folder, excluded) if each not in named):
+        top = path.relative_to(folder).parts[0]
+        sizes[top] = sizes.get(top, 0) + path.stat().st_size
+        if number >= _MOST_FILES or sum(sizes.values()) > _MOST_BYTES:
+            culprit = top if number >= _MOST_FILES else max(sizes, key=sizes.__getitem__)
+            raise InputError(
+                f"{folder}: holds over {_MOST_BYTES >> 30} GiB or {_MOST_FILES:,} files that the config does not name. "
+                f"Leave some out, as with --exclude {glob.escape(culprit)}, or give the project a folder of its own."
+            )
+        yield path
+
+
+def pack(project: Project, config: Path, excluded: Sequence[str] = ()) -> Parcel:
+    folder = project.folder
+    if not all(Path(pattern).parts for pattern in excluded):
+        raise InputError("--exclude: give a name or a pattern, such as '*.ckpt' or data/raw.")
+    try:
+        named = {config, *_named(project)}
+        files = sorted({*named, *_unnamed(folder, excluded, named)})
+        hidden = [path for path in folder.glob(".*") if path.is_file() and path not in named]
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Leave it out with --exclude.") from None
+    root = Path(os.path.commonpath([folder, *(path.parent for path in files)]))
+    return Parcel(root, files, sorted(path.name for path in hidden if not path.name.startswith((".git", ".DS_"))))
