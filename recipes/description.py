@@ -38,13 +38,10 @@ class Original:
 
 @dataclass(frozen=True)
 class OtherAgent:
-    file: str
-    """In recipes/agents. It becomes the project's agent.py."""
     settings: Mapping[str, Any]
-
-
-COMMAND = OtherAgent("one_call.py", {"kind": "command", "command": ["python3", "agent.py"]})
-WITH_CALCULATOR = OtherAgent("with_calculator.py", {"kind": "python", "entry": "agent.py:solve", "max_turns": 8})
+    """What it changes in the config, by dotted key."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """By its name in the project, each file to copy from recipes/agents."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,8 @@ class Recipe:
     summary: str
     solve: Callable[[Row], list[str]]
     """From a row, what follows the prompt in a right episode: the policy's replies, and the agent's between them."""
+    writes: Callable[[Row], dict[str, str]] | None = None
+    """From a row, the files that a right episode leaves in its workspace."""
     agent: str = "chat"
     """The kind of agent that the project's config has."""
     other_agents: Mapping[str, OtherAgent] = field(default_factory=dict)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from recipes.description import COMMAND, WITH_CALCULATOR, Original, Recipe, Row, Splits, json_lines, with_validation
+from recipes.description import Original, Recipe, Row, Splits, json_lines, with_validation
+from recipes.other_agents import FOR_MATHEMATICS
 
 # The files are in Git LFS, for which raw.githubusercontent.com gives only a pointer.
 _REPOSITORY = "https://media.githubusercontent.com/media/openai/prm800k"
@@ -23,7 +24,7 @@ def _split(folder: Path) -> Splits:
 RECIPE = Recipe(
     summary="Competition mathematics, tested on MATH-500.",
     solve=lambda row: [row["solution"]],
-    other_agents={"python": WITH_CALCULATOR, "command": COMMAND},
+    other_agents=FOR_MATHEMATICS,
     originals=(
         Original(
             f"{_REPOSITORY}/00811d6de065642a6967b9017d4cee59550c0ef4/prm800k/math_splits/train.jsonl",

@@ -2,10 +2,19 @@
 
 from pathlib import Path
 
-from recipes.description import COMMAND, Original, OtherAgent, Recipe, Splits, json_lines
+from recipes.description import Original, Recipe, Splits, json_lines
+from recipes.other_agents import COMMAND, products, python_agent
 
 _COMMIT = "f82046ba5aabbbb427dbfd38a254d26bff08b533"
 _IDS = {"train": range(601, 975), "validation": range(511, 601), "test": range(11, 511)}
+_WRITES_A_FILE = {
+    # Unlike the Coder models of its family, it calls tools in the form that its chat template asks for.
+    "model": "Qwen/Qwen2.5-1.5B-Instruct",
+    "tasks.template": "{prompt}\n\nIt has to pass tests like this one:\n{example}\n\n"
+    "Use a tool to write the whole code to solution.py in the working folder. Only that file is graded.",
+    "agent.place": "sandbox",
+    "reward.components.correct.file": "solution.py",
+}
 
 
 def _split(folder: Path) -> Splits:
@@ -26,9 +35,11 @@ def _split(folder: Path) -> Splits:
 RECIPE = Recipe(
     summary="Short Python functions, scored by their tests in a sandbox.",
     solve=lambda row: [f"```python\n{row['code']}\n```"],
+    writes=lambda row: {"solution.py": row["code"]},
     other_agents={
-        "python": OtherAgent("with_compiler.py", {"kind": "python", "entry": "agent.py:solve", "max_turns": 3}),
+        "python": python_agent("with_compiler.py", 3),
         "command": COMMAND,
+        **products("tools_workspace.py", _WRITES_A_FILE),
     },
     originals=(
         Original(

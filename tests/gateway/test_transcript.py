@@ -32,3 +32,14 @@ def test_a_sliding_window_shows_each_message_once():
     add(transcript, [user("two"), assistant("2"), user("three")], "3")
     assert [message["content"] for message in transcript.messages] == ["one", "1", "two", "2", "three", "3"]
     assert [(turn.message, turn.rewritten) for turn in transcript.turns] == [(1, False), (3, False), (5, True)]
+
+
+def test_a_reply_that_comes_back_in_other_words_is_shown_once_and_another_text_is_shown():
+    transcript = Transcript()
+    add(transcript, [user("one")], "print(1)")
+    history = [user("one"), assistant("print(1)\nCalling tools: […]"), user("Observation: 1")]
+    add(transcript, history, "2")
+    add(transcript, [*history, assistant("The agent's own"), user("three")], "3")
+    shown = [message["content"] for message in transcript.messages]
+    assert shown == ["one", "print(1)", "Observation: 1", "2", "The agent's own", "three", "3"]
+    assert [turn.rewritten for turn in transcript.turns] == [False, True, True]

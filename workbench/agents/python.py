@@ -5,7 +5,7 @@ import contextlib
 import json
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import field_validator
 
@@ -14,21 +14,23 @@ from workbench.agents.kind import Assignment, Outcome, Runner, Site
 from workbench.agents.placed import PlacedAgent
 from workbench.agents.places.place import Launch, Program
 from workbench.errors import InputError
+from workbench.tasks.task import Task
 
 
-class PythonAgent(PlacedAgent):
-    """A function `solve(task)`, plain or async, that runs in a process of its own."""
+class EntryAgent(PlacedAgent):
+    """Something that a Python file of the user's defines."""
 
-    kind: Literal["python"] = "python"
+    example: ClassVar[str]
+    definition: ClassVar[str]
+
     entry: str
-    """The file and the function, as in agent.py:solve."""
 
     @field_validator("entry")
     @classmethod
     def _file_and_function(cls, entry: str) -> str:
         file, _, function = entry.rpartition(":")
         if not file or not function.isidentifier():
-            raise ValueError(f'"{entry}" should be a file and a function, as in agent.py:solve.')
+            raise ValueError(f'"{entry}" should be a file and a name in it, as in {cls.example}.')
         return entry
 
     def _target(self, project: Path) -> tuple[Path, str]:
@@ -45,16 +47,22 @@ class PythonAgent(PlacedAgent):
         except SyntaxError as error:
             raise InputError(f"{file}:{error.lineno}: {error.msg}. Fix the agent's code.") from None
         if function.encode() not in source and b"import *" not in source:
-            raise InputError(f"agent.entry: {file} has no {function}. Define `def {function}(task):` there.")
+            definition = self.definition.format(function)
+            raise InputError(f"agent.entry: {file} has no {function}. Define `{definition}` there.")
+
+    def _program(self, site: Site) -> Program:
+        file, function = self._target(site.project)
+        return Program(site.python, (str(file), function), with_local_imports([file], [file.parent]))
+
+    def _launch(self, task: Task) -> Launch:
+        return Launch()
 
     @contextlib.asynccontextmanager
     async def runner(self, site: Site) -> AsyncIterator[Runner]:
-        file, function = self._target(site.project)
-        program = Program(site.python, (file, function), with_local_imports([file], [file.parent]))
-        async with self.open_place(site, program) as place:
+        async with self.open_place(site, self._program(site)) as place:
 
             async def run(assignment: Assignment) -> Outcome:
-                ended = await place(assignment, lambda _: Launch())
+                ended = await place(assignment, lambda _: self._launch(assignment.task))
                 try:
                     response = json.loads(ended.result or "null")
                 except json.JSONDecodeError:
@@ -62,3 +70,14 @@ class PythonAgent(PlacedAgent):
                 return Outcome(response, ended.crash, ended.output)
 
             yield run
+
+
+class PythonAgent(EntryAgent):
+    """A function `solve(task)`, plain or async, that runs in a process of its own."""
+
+    example = "agent.py:solve"
+    definition = "def {}(task):"
+
+    kind: Literal["python"] = "python"
+    entry: str
+    """The file and the function, as in agent.py:solve."""

@@ -1,23 +1,17 @@
 """`lwb runtime`."""
 
-import contextlib
 import shlex
-import signal
-import sys
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import Progress as Bar
-from rich.progress import SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from widgets.text import one_line
 from workbench.cli.following import plain_option
+from workbench.cli.installing import installing
 from workbench.config import editing
 from workbench.config.loading import FILE_NAME, load_project
 from workbench.config.project import interpreter
 from workbench.health.installation import require
-from workbench.runtime.building import Progress, build, default_folder
+from workbench.runtime.building import build, default_folder
 from workbench.runtime.pins import WANTED, Flavour, flavour_for
 from workbench.training.cards import detect_cards
 
@@ -53,23 +47,7 @@ def install(config: Path | None, flavour: Flavour | None, output: Path | None, p
     file = _config_file(config or Path()) if config or Path(FILE_NAME).is_file() else None
     preset = load_project(file).config.hardware.preset if file else "auto"
     flavour = flavour or flavour_for("cpu" if preset == "auto" and not detect_cards() else preset)
-    # Without this, a lost SSH link would end the build and leave its folder.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
-    console = Console(stderr=True)
-    plain = plain or not console.is_terminal
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    bar = Bar(*columns, console=console, transient=True)
-    task = bar.add_task("")
-
-    def show(progress: Progress) -> None:
-        line = one_line(": ".join(filter(None, [progress.stage, progress.detail])))
-        bar.update(task, description=line)
-        if plain:
-            click.echo(line, err=True)
-
-    with contextlib.nullcontext() if plain else bar:
+    with installing(plain) as show:
         built = build(flavour, output or default_folder(flavour), show, python)
     if file:
         _point(file, str(built))

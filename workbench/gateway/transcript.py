@@ -24,6 +24,15 @@ def _same(one: Message, other: Message) -> bool:
     return one == other or _gist(one) == _gist(other)
 
 
+def _retells(sent: Message, reply: Message) -> bool:
+    """Some agents send a reply back without its text, or with its tool calls written out after the text."""
+    if sent["role"] != "assistant":
+        return False
+    ids = [call["id"] for call in reply.get("tool_calls", ()) if call["id"]]
+    text = reply["content"].strip()
+    return any(id in str(sent) for id in ids) or (bool(text) and sent["content"].lstrip().startswith(text))
+
+
 class Transcript:
     def __init__(self) -> None:
         self.messages: list[Message] = []
@@ -51,6 +60,8 @@ class Transcript:
         new = request.messages[shared:]
         rewritten = shared < len(self._conversation)
         if rewritten:
+            if new and shared == len(self._conversation) - 1 and _retells(new[0], self._conversation[-1]):
+                new = new[1:]
             # What the agent merely moved or repeated is shown once, but the newest message always is.
             earlier = [_gist(message) for message in self.messages]
             new = [message for message in new[:-1] if _gist(message) not in earlier] + new[-1:]

@@ -1,6 +1,6 @@
 """Starts each episode's agent as a fork of one warm process, so that heavy libraries are imported once.
 
-    agent_host.py SOCKET [FILE FUNCTION]
+    agent_host.py SOCKET [FILE NAME [FRAMEWORK]]
 
 It runs in the agent's interpreter and imports only the standard library and the keeper beside it.
 Each connection is one episode: a JSON line comes in, and one goes back when the agent is gone.
@@ -89,6 +89,22 @@ def _preload(file: Path) -> None:
     os.environ.__class__ = plain
 
 
+def _in_framework(framework: str, target: Any, task: dict[str, Any]) -> Any:
+    """`target` is the framework's agent, or a function that makes one and may take the task."""
+    run = runpy.run_path(str(Path(__file__).with_name("frameworks") / f"{framework}.py"))["run"]
+    if inspect.isfunction(target):
+        target = target(task) if inspect.signature(target).parameters else target()
+    if not inspect.iscoroutine(target):
+        return run(target, task)
+
+    async def in_one_loop() -> Any:
+        """What an async function opens, such as a link to an MCP server, works only in that function's loop."""
+        agent = await target
+        return await (run(agent, task) if inspect.iscoroutinefunction(run) else asyncio.to_thread(run, agent, task))
+
+    return in_one_loop()
+
+
 def solve(entry: list[str], task: dict[str, Any], results: int) -> int:
     """Calls the agent's function, writes its response to `results`, and gives the exit status."""
     file, function = Path(entry[0]), entry[1]
@@ -98,7 +114,8 @@ def solve(entry: list[str], task: dict[str, Any], results: int) -> int:
         assert spec
         module = sys.modules[file.stem] = importlib.util.module_from_spec(spec)
         loader.exec_module(module)
-        response = getattr(module, function)(task)
+        target = getattr(module, function)
+        response = _in_framework(entry[2], target, task) if entry[2:] else target(task)
         if inspect.iscoroutine(response):
             response = asyncio.run(response)
         if not isinstance(response, (str, int, float, type(None))):

@@ -1,9 +1,11 @@
 """Scores a right episode for every task of a new project, with the project's own reward."""
 
 import asyncio
-from collections.abc import Callable
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
-from recipes.description import Row, Splits
+from recipes.description import Recipe, Row, Splits
 from rewards import Reward, Submission, Verdict
 from workbench.config.project import Project
 from workbench.recipes.progress import Progress
@@ -12,9 +14,16 @@ from workbench.tasks.task import Task
 _AT_ONCE = 16
 
 
-def _submission(task: Task, turns: list[str]) -> Submission:
+async def _verdict(reward: Reward, recipe: Recipe, task: Task, row: Row) -> Verdict:
+    turns = recipe.solve(row)
     played = [{"role": "user" if number % 2 else "assistant", "content": text} for number, text in enumerate(turns)]
-    return Submission(turns[-1], task.reference, [*task.messages, *played], len(task.messages), task.fields)
+    submission = Submission(turns[-1], task.reference, [*task.messages, *played], len(task.messages), task.fields)
+    if recipe.writes is None:
+        return await reward.score(submission)
+    with tempfile.TemporaryDirectory(prefix="lwb-recipe-") as workspace:
+        for name, text in recipe.writes(row).items():
+            Path(workspace, name).write_text(text, encoding="utf-8")
+        return await reward.score(replace(submission, workspace=workspace))
 
 
 def _shortfall(verdict: Verdict) -> str | None:
@@ -26,9 +35,7 @@ def _shortfall(verdict: Verdict) -> str | None:
     return None
 
 
-async def shortfalls(
-    project: Project, splits: Splits, solve: Callable[[Row], list[str]], progress: Progress
-) -> dict[str, str]:
+async def shortfalls(project: Project, splits: Splits, recipe: Recipe, progress: Progress) -> dict[str, str]:
     """By task id, why the right episode does not earn the full reward. Raises RewardError if nothing can be scored."""
     files = project.config.tasks
     pairs = [
@@ -42,7 +49,7 @@ async def shortfalls(
 
     async def work(reward: Reward) -> None:
         for task, row in waiting:
-            results[task.id] = _shortfall(await reward.score(_submission(task, solve(row))))
+            results[task.id] = _shortfall(await _verdict(reward, recipe, task, row))
             progress("Checking the references", len(results), len(pairs))
 
     async with Reward(project.config.reward, project.folder) as reward:

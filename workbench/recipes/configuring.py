@@ -17,7 +17,7 @@ _NEED_VLLM = ("rollout-server", "megatron")
 
 
 def agent_kind(name: str, recipe: Recipe, given: str | None) -> str:
-    kind = recipe.agent if given is None else given.strip().lower()
+    kind = recipe.agent if given is None else given.strip().lower().replace("-", "_")
     if kind not in recipe.agents:
         raise InputError(
             f"--agent {given}: the {name} recipe has no such agent. Use one of: {', '.join(recipe.agents)}."
@@ -39,15 +39,18 @@ def configure(project: Path, recipe: Recipe, agent: str, preset: str | None, abs
     config = yaml.load(project / FILE_NAME)
     settings: dict[str, Any] = {}
     if other := recipe.other_agents.get(agent):
-        shutil.copyfile(FOLDER / "agents" / other.file, project / "agent.py")
-        settings |= {f"agent.{key}": value for key, value in other.settings.items()}
+        for name, source in other.files.items():
+            shutil.copyfile(FOLDER / "agents" / source, project / name)
+        settings |= other.settings
     if preset:
         settings |= {"hardware.preset": preset, **(recipe.on_cpu if preset == "cpu" else {})}
     if preset in _NEED_VLLM:
         config.get("hardware", {}).pop("sampler", None)
     for path, value in settings.items():
-        outer, _, key = path.rpartition(".")
-        section = config.setdefault(outer, {}) if outer else config
+        *outer, key = path.split(".")
+        section = config
+        for name in outer:
+            section = section.setdefault(name, {})
         if key in section:
             # The comment explained the old value.
             section.ca.items.pop(key, None)

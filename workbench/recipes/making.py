@@ -102,7 +102,7 @@ def _repeats(project: Path, splits: Splits) -> dict[str, str]:
 
 def _check(project: Path, recipe: Recipe, splits: Splits, progress: Progress, made: Made) -> None:
     try:
-        made.faulty = asyncio.run(shortfalls(load_project(project), splits, recipe.solve, progress))
+        made.faulty = asyncio.run(shortfalls(load_project(project), splits, recipe, progress))
     except RewardError as error:
         # The project may be meant for another machine, which has the sandbox that this one lacks.
         made.notes.append(f"The references were not checked, as the reward does not run here: {error}")
@@ -143,7 +143,8 @@ def create(
     name, recipe = find(name)
     kind, preset = agent_kind(name, recipe, agent), preset_name(hardware)
     folder, template = folder.expanduser().absolute(), FOLDER / name / "project"
-    names = {"data", *(path.name for path in template.iterdir()), *(["agent.py"] if kind != recipe.agent else [])}
+    added = recipe.other_agents[kind].files if kind != recipe.agent else {}
+    names = {"data", *(path.name for path in template.iterdir()), *added}
     _refuse_to_overwrite(folder, sorted(names - {"__pycache__"}))
     made = Made(folder / FILE_NAME)
     try:

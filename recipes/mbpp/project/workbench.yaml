@@ -8,6 +8,7 @@ tasks:
   validation: data/validation.jsonl
   test: data/test.jsonl # run before and after training
   # One of the three assertions shows the function's name. The others stay unseen, so hard-coding it does not pay.
+  # To show all three, put {answer} in the place of {example}.
   template: |-
     {prompt}
 

@@ -60,7 +60,7 @@ async def open_place(site: Site, placement: Placement, program: Program) -> Asyn
     image = placement.image or ""
     readable = [Mount(path, str(path)) for path in readable_paths(site, placement, program)]
     engine, options = await asyncio.to_thread(_prepare, placement, image)
-    async with starter(site, sys.executable, None, dict(os.environ)) as processes:
+    async with starter(site, sys.executable, (), dict(os.environ)) as processes:
 
         async def run(assignment: Assignment, launcher: Launcher) -> Ended:
             async with enclose(site, placement, program, assignment, launcher, forward=True) as box:

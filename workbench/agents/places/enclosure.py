@@ -66,8 +66,8 @@ async def enclose(
         order = {
             "port": _PORT if forward else None,
             "argv": launch.argv,
-            "entry": program.entry and list(map(str, program.entry)),
-            "env": private_variables(view, placement) | launch.env,
+            "entry": program.entry,
+            "env": private_variables(view, placement) | program.env | launch.env,
         }
         (door / "order.json").write_text(json.dumps(order))
         mounts = [

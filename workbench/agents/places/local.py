@@ -3,13 +3,20 @@
 import contextlib
 import json
 import os
+import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from workbench.agents.kind import Assignment, Site
 from workbench.agents.places.place import Ended, Launch, Launcher, Place, Placement, Program, View
 from workbench.agents.places.starter import Job, starter
-from workbench.agents.places.surroundings import episode_folder, furnish, gateway_variables, private_variables
+from workbench.agents.places.surroundings import (
+    episode_folder,
+    furnish,
+    gateway_variables,
+    passed_variables,
+    private_variables,
+)
 
 _PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_")
 
@@ -22,8 +29,9 @@ def standard_input(assignment: Assignment, launch: Launch) -> str:
 async def open_place(site: Site, placement: Placement, program: Program) -> AsyncIterator[Place]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_PROVIDER_PREFIXES)}
     if program.private:
-        inherited = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(site.scratch)}
-    async with starter(site, program.python, program.entry, inherited) as processes:
+        inherited = {"PATH": os.environ.get("PATH", os.defpath), "HOME": tempfile.mkdtemp(dir=site.scratch)}
+        inherited |= passed_variables(placement)
+    async with starter(site, program.python, program.entry, inherited | program.env) as processes:
 
         async def run(assignment: Assignment, launcher: Launcher) -> Ended:
             async with contextlib.AsyncExitStack() as stack:

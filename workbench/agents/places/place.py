@@ -34,12 +34,14 @@ class Program:
 
     python: str
     """The interpreter for `entry`. A container uses its image's instead."""
-    entry: tuple[Path, str] | None = None
-    """A Python file and its function. Without it, each launch names a command."""
+    entry: tuple[str, ...] = ()
+    """A Python file, a name in it, and its framework if it has one. Without them, each launch names a command."""
     readable: list[Path] = field(default_factory=list)
     """What it needs to see where the rest of the machine is hidden."""
     private: bool = False
     """Even as a local process, it gets a home folder of its own and none of the user's variables."""
+    env: dict[str, str] = field(default_factory=dict)
+    """Set before its libraries are imported."""
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ async def open_place(site: Site, placement: Placement, program: Program) -> Asyn
     (bwrap, *base), python = await asyncio.to_thread(_base, site, placement, program.python)
     search = os.pathsep.join([str(Path(python).parent), "/usr/local/bin", "/usr/bin", "/bin"])
     # The sandbox can read its first process's variables, so even that one gets none of the user's.
-    async with starter(site, sys.executable, None, {"PATH": search}) as processes:
+    async with starter(site, sys.executable, (), {"PATH": search}) as processes:
 
         async def run(assignment: Assignment, launcher: Launcher) -> Ended:
             async with enclose(site, placement, program, assignment, launcher, forward=not placement.network) as box:

@@ -27,10 +27,10 @@ class Job:
 
 
 class Starter:
-    def __init__(self, site: Site, python: str, entry: tuple[Path, str] | None, env: dict[str, str]) -> None:
+    def __init__(self, site: Site, python: str, entry: tuple[str, ...], env: dict[str, str]) -> None:
         self._site = site
         self._python = python
-        self._entry = [str(part) for part in entry or ()]
+        self._entry = entry
         self._env = env
         self._process: asyncio.subprocess.Process | None = None
         self._address = ""
@@ -67,7 +67,7 @@ class Starter:
             raise HostError(f"The process that starts agents does not answer: {error}") from None
 
         async def cut_off() -> None:
-            await assignment.session.over.wait()
+            await (assignment.cut_off or assignment.session.over).wait()
             writer.write_eof()
 
         cutting = asyncio.create_task(cut_off())
@@ -90,9 +90,7 @@ class Starter:
 
 
 @contextlib.asynccontextmanager
-async def starter(
-    site: Site, python: str, entry: tuple[Path, str] | None, env: dict[str, str]
-) -> AsyncIterator[Starter]:
+async def starter(site: Site, python: str, entry: tuple[str, ...], env: dict[str, str]) -> AsyncIterator[Starter]:
     """Each job inherits `env`."""
     processes = Starter(site, python, entry, env)
     try:

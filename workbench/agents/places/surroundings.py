@@ -25,9 +25,13 @@ def gateway_variables(view: View) -> dict[str, str]:
     }
 
 
+def passed_variables(placement: Placement) -> dict[str, str]:
+    return {name: os.environ[name] for name in placement.pass_env if name in os.environ}
+
+
 def private_variables(view: View, placement: Placement) -> dict[str, str]:
     """All that an agent gets when it gets nothing of the user's unasked, PATH aside."""
-    passed = {name: os.environ[name] for name in placement.pass_env if name in os.environ}
+    passed = passed_variables(placement)
     return {"HOME": view.home, "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1"} | passed | gateway_variables(view)
 
 

@@ -1,0 +1,104 @@
+"""Each real product at its tested version, in a sandbox with no network, against a scripted policy."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import episodes_of, lwb, marked_processes, write_project
+from tests.support.endpoint import scripted_endpoint
+from tests.support.products import FRAMEWORKS, HARNESSES, answering, calling, each, replies_in, sandboxed, shell_call
+from workbench.agents.products import RELEASES
+from workbench.recipes.catalog import FOLDER
+
+QUESTION = '--help me: what is "6 × 7"? Mind {braces}, $HOME and `ticks`.\nA second line.'
+WORK = "echo sum=$((6 * 7)) key=$MY_KEY$ANTHROPIC_AUTH_TOKEN. | tee made.txt"
+
+
+def evaluate(folder, kind, script, *, source=None, questions=(QUESTION,), samples=1, **settings):
+    agent, files = sandboxed(kind) | {"pass_env": ["TEST_MARK"]} | settings, {}
+    if kind in FRAMEWORKS:
+        agent["entry"] = "agent.py:agent"
+        files["agent"] = source or (FOLDER / "agents" / f"with_{kind}.py").read_text()
+        files["tools"] = (FOLDER / "agents" / "tools_workspace.py").read_text()
+    tasks = [{"id": str(n), "question": question, "answer": "42"} for n, question in enumerate(questions)]
+    config = write_project(folder, {"agent": agent}, tasks, **files)
+    env = {"MY_KEY": "secret", "ANTHROPIC_AUTH_TOKEN": "secret", "TEST_MARK": str(folder)}
+    with scripted_endpoint(script) as url:
+        lwb("eval", config, "--endpoint", url, "--output", folder / "run", "--samples", samples, env=env)
+    assert not marked_processes(folder)
+    return sorted(episodes_of(folder / "run"), key=lambda episode: episode.task_id)
+
+
+def worker(body):
+    if replies_in(body):
+        return answering(body.get("tools"), "42")
+    return calling(shell_call(body["tools"], WORK), content="I will work it out.", reasoning_content="Use the shell.")
+
+
+def assert_a_round_trip(folder, episode):
+    assert (episode.end, episode.response, episode.reward) == ("done", "42", 1), episode.error or episode.output
+    first, second = (turn.message for turn in episode.turns)
+    [result] = episode.messages[first + 1 : second]
+    assert "sum=42 key=." in result["content"]
+    assert [number for number, message in enumerate(episode.messages) if message["role"] == "assistant"] == [
+        first,
+        second,
+    ]
+    assert episode.messages[first]["reasoning_content"] == "Use the shell."
+    assert sum(QUESTION in message["content"] for message in episode.messages) == 1
+    assert (folder / "run" / episode.workspace / "made.txt").read_text() == "sum=42 key=.\n"
+
+
+@pytest.mark.parametrize("kind", each(RELEASES, quick=["smolagents"]))
+def test_tool_round_trip_is_one_transcript_and_a_group_has_one_prompt(tmp_path, kind):
+    one, other = evaluate(tmp_path, kind, worker, samples=2)
+    for episode in (one, other):
+        assert_a_round_trip(tmp_path, episode)
+        assert [path.name for path in (tmp_path / "run" / episode.workspace).iterdir()] == ["made.txt"]
+        assert not episode.side_calls
+    prompt = one.messages[: one.turns[0].message], one.tools
+    assert prompt == (other.messages[: other.turns[0].message], other.tools)
+    print(f"{kind}: {len(json.dumps(prompt))} characters, {len(one.tools)} tools, {one.seconds} s")
+    assert len(json.dumps(prompt)) < 11_000
+
+
+@pytest.mark.parametrize("kind", each(HARNESSES))
+def test_round_trip_with_the_products_own_prompt_and_tools(tmp_path, kind):
+    [episode] = evaluate(tmp_path, kind, worker, compact=False)
+    assert_a_round_trip(tmp_path, episode)
+    print(f"{kind}: {len(json.dumps([episode.messages[: episode.turns[0].message], episode.tools]))} characters")
+    assert len(episode.tools) > 5
+
+
+@pytest.mark.parametrize("kind", each(RELEASES))
+def test_what_a_poor_policy_does_is_scored_with_its_reason(tmp_path, kind):
+    def script(body):
+        text, tools, replies = json.dumps(body["messages"]), body.get("tools"), replies_in(body)
+        if "CASE endless" in text:
+            return calling(shell_call(tools, f"echo {replies}"))
+        if "CASE long" in text and replies:
+            return 400, {"error": {"message": "This model's maximum context length is 100 tokens."}}
+        if replies:
+            return answering(tools, "42")
+        if "CASE parallel" in text:
+            return calling(shell_call(tools, "echo one=$((0 + 1))"), shell_call(tools, "echo two=$((1 + 1))"))
+        if "CASE unknown" in text:
+            return calling(("no_such_tool", {}))
+        return calling(shell_call(tools, "true") if "CASE long" in text else (shell_call(tools, "")[0], {"wrong": 1}))
+
+    cases = [f"CASE {name}" for name in ("endless", "long", "parallel", "unknown", "arguments")]
+    episodes = endless, long, parallel, *mistaken = evaluate(tmp_path, kind, script, questions=cases, max_turns=3)
+    assert {episode.status for episode in episodes} == {"scored"}
+    assert [(e.end, len(e.turns)) for e in (endless, long, parallel)] == [("turns", 3), ("context", 1), ("done", 2)]
+    assert all(result in json.dumps(parallel.messages) for result in ("one=1", "two=2"))
+    assert {episode.end for episode in mistaken} <= {"done", "crash", "turns"}
+    for episode in episodes:
+        assert sum(message["role"] == "assistant" for message in episode.messages) == len(episode.turns)
+
+
+def test_reading_a_config_imports_no_product():
+    code = "import sys, workbench.config.schema; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"smolagents", "openai", "aiohttp", "workbench.agents.products.installing"} & set(loaded)

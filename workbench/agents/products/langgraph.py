@@ -1,0 +1,15 @@
+"""LangGraph."""
+
+from typing import Literal
+
+from workbench.agents.products.framework import Framework
+from workbench.agents.products.release import Release
+
+
+class LangGraph(Framework):
+    """Your LangGraph graph or LangChain agent, whose state has `messages`."""
+
+    release = Release("langgraph", "LangGraph", "pip", "langgraph", "1.3.6", ("langchain", "langchain-openai==1.8.11"))
+    quiet = {"LANGSMITH_TRACING": "false"}
+
+    kind: Literal["langgraph"] = "langgraph"
