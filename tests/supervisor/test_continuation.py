@@ -1,0 +1,124 @@
+"""What a resume takes, says and refuses, and which checkpoints stay."""
+
+import fcntl
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from tests.support import recorded
+from tests.support.commands import lwb, write_project
+from workbench.config.loading import load_project, resolved_text
+from workbench.errors import InputError
+from workbench.runs.locate import open_run
+from workbench.runs.records import Alert, Diagnosis, Status
+from workbench.supervisor.continuation import check_layout, continuation
+from workbench.supervisor.shelf import Shelf
+from workbench.training.plan import Plan
+
+PLAN = Plan("multi-gpu", 1024, "colocated", ranks=4, deepspeed="zero2")
+
+
+class Saved:
+    def __init__(self, folder):
+        self.project = load_project(write_project(folder / "project", {"training": {"keep_checkpoints": 2}}))
+        self.writer = recorded.start(folder / "run", config=resolved_text(self.project.config))
+        self.folder, self.run = self.writer.folder, open_run(str(self.writer.folder))
+        self.status, self.lookout = Status(state="failed"), SimpleNamespace()
+        self.writer.status(self.status)
+        self.shelf = Shelf(self)
+
+    def write(self, step):
+        (self.folder / f"checkpoints/checkpoint-{step}").mkdir(parents=True)
+        (self.folder / f"checkpoints/checkpoint-{step}/optimizer.pt").write_bytes(b"x" * 100)
+
+    async def save(self, *steps):
+        for step in steps:
+            self.write(step)
+            await self.shelf.add(step, f"checkpoint-{step}", PLAN)
+            await self.shelf.prune()
+
+    def kept(self):
+        return sorted(str(path.parent.relative_to(self.folder / "checkpoints")) for path in self.folder.rglob("*.pt"))
+
+    def resumed(self, *settings, **options):
+        return continuation(self.run, self.status, settings, **options)
+
+
+@pytest.fixture
+async def saved(tmp_path):
+    saved = Saved(tmp_path)
+    await saved.save(2, 4)
+    return saved
+
+
+def test_it_takes_the_last_whole_checkpoint_and_lists_edits_to_the_file_and_settings_alike(saved):
+    saved.write(6)
+    config = saved.folder / "config.yaml"
+    config.write_text("# mine\n" + config.read_text().replace("weight: 1.0", "weight: 2"))
+    plan = saved.resumed("training.max_tokens=99")
+    assert plan.step == 4 and plan.config_text.startswith("# mine") and "max_tokens: 99" in plan.config_text
+    assert plan.lines() == [
+        "Changed reward.components.correct.weight: 1.0 → 2.0",
+        "Changed training.max_tokens: 512 → 99",
+        "Rewards before and after this step are not comparable.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "setting", ["model=other", "training.lora_rank=3", "training.swift_args.adam_beta1=0.5", "training.steps=3"]
+)
+def test_a_change_that_the_checkpoint_cannot_take_needs_a_fresh_start(saved, setting):
+    with pytest.raises(InputError, match=f"{setting.partition('=')[0]}: .*\nNothing was changed.*--from 0"):
+        saved.resumed(setting)
+    afresh = saved.resumed(setting, from_step=0)
+    assert afresh.checkpoint is None and (afresh.needs_new_baseline or setting != "model=other")
+
+
+def test_a_sharded_checkpoint_is_refused_on_another_number_of_gpus(saved):
+    check_layout(saved.resumed().checkpoint, PLAN)
+    with pytest.raises(InputError, match="saved by Transformers with zero2 on 4 GPUs.* zero2 on 2 GPUs"):
+        check_layout(saved.resumed().checkpoint, Plan("multi-gpu", 1024, "colocated", ranks=2, deepspeed="zero2"))
+
+
+def test_a_checkpoint_that_was_copied_in_part_or_never_saved_is_refused_with_a_way_out(saved):
+    (saved.folder / "checkpoints/checkpoint-4/optimizer.pt").write_bytes(b"x")
+    with pytest.raises(InputError, match=r"optimizer.pt: missing or cut short.*--from 2"):
+        saved.resumed()
+    with pytest.raises(InputError, match="those of steps 2, 4"):
+        saved.resumed(from_step=3)
+    assert saved.resumed(from_step=2).step == 2
+
+
+def test_fix_makes_the_diagnosed_change_and_the_users_own_settings_win(saved):
+    with pytest.raises(InputError, match="no diagnosis that names a change"):
+        saved.resumed(fix=True)
+    changes = {"training.learning_rate": 5e-7, "training.swift_args.move_model_batches": 32}
+    saved.status.diagnosis = Diagnosis(message="", changes=changes, from_step=2)
+    plan = saved.resumed("training.swift_args.move_model_batches=8", fix=True)
+    training = plan.config.training
+    assert (plan.step, training.learning_rate, training.swift_args) == (2, 5e-7, {"move_model_batches": 8})
+
+
+def test_a_second_supervisor_is_refused_whatever_the_heartbeat_says(saved):
+    with (saved.folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "a supervisor is already running there" in lwb("resume", saved.folder, expect=1).stderr
+    assert not (saved.folder / "attempts/2.yaml").exists()
+
+
+async def test_pruning_keeps_the_best_and_the_last_one_before_a_collapse(saved):
+    recorded.add_evaluation(saved.writer, "validation", 2, 7)
+    recorded.add_evaluation(saved.writer, "validation", 4, 3)
+    await saved.save(6, 8)
+    saved.writer.event("alert", "", 9, alert=msgspec.to_builtins(Alert(name="collapse", message="", since=9)))
+    await saved.save(10, 12, 14)
+    assert saved.kept() == ["checkpoint-12", "checkpoint-14", "checkpoint-2", "checkpoint-6"]
+    assert saved.status.best_checkpoint == "checkpoints/checkpoint-2"
+
+
+def test_going_back_sets_later_checkpoints_aside_and_removes_a_half_saved_one(saved):
+    saved.write(6)
+    saved.writer.event("resumed", "", 2)
+    Shelf(saved).clear_the_way()
+    assert saved.kept() == ["abandoned/checkpoint-4-a1", "checkpoint-2"]
