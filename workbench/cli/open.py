@@ -10,7 +10,7 @@ from workbench.errors import InputError
 @click.command("open")
 @click.argument("run", required=False)
 def command(run: str | None = None) -> None:
-    """Open RUN, or a folder of runs, in the TUI. Without RUN, list the runs that you have started."""
+    """Open RUN or a folder of runs in the TUI, also as HOST:PATH. Without RUN, list your runs."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "The TUI needs a terminal, and here there is none. Over SSH, use `ssh -t`. "

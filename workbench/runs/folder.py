@@ -58,6 +58,9 @@ class RunFolder:
     def progress(self) -> float | None:
         return None
 
+    def want_episodes(self) -> None:
+        pass
+
     def _decode(self, name: str, kind: type[Record], offset: int = 0, length: int | None = None) -> Record:
         try:
             return msgspec.json.decode(self.files.read(name, offset, length), type=kind)

@@ -11,7 +11,7 @@ QUIET = "quiet"
 
 Reading = Literal["whole", "background", "curves"]
 """How another trainer's output is read: every answer is whole, or is what has been indexed so far.
-"curves" is the latter, without the episodes of a run that logs its rewards."""
+"curves" is the latter, without the episodes of a run that logs its rewards, until they are wanted."""
 
 
 class Run(Protocol):
@@ -30,6 +30,9 @@ class Run(Protocol):
 
     def progress(self) -> float | None:
         """The share indexed so far; None when all is. Until then `batches` gives what is known, and grows."""
+
+    def want_episodes(self) -> None:
+        """Ends the reading of "curves" alone. Free of I/O."""
 
     def status(self) -> Status: ...
 

@@ -22,6 +22,7 @@ _CONTROL = [
 
 ACTIONS = {
     "everywhere": [
+        Action("ctrl+r", "sign_in", "Reconnect now, and let ssh ask for a password or a host key"),
         Action("escape", "back", "Back", "back"),
         Action("question_mark", "help", "Help", "help"),
         Action("q", "app.quit", "Quit; runs keep going", "quit"),
@@ -33,7 +34,8 @@ ACTIONS = {
         *_CONTROL,
         Action("C", "clone", "Clone the run: the wizard, from its config", "clone"),
         Action("slash", "filter", "Filter the runs by name, host, model or state", "filter"),
-        Action("o", "open_path", "Open a run by its path", "open a path"),
+        Action("o", "open_path", "Open a run by its path, or by HOST:PATH", "open a path"),
+        Action("H", "host", "Save a host, so that its runs are listed, or forget one", "host"),
         Action("D", "demo", "Start the demo: a small model learns to use a calculator", "demo"),
         Action("y", "copy", "Copy the run's path"),
     ],
@@ -44,10 +46,10 @@ ACTIONS = {
         Action("left,h,p", "step(-1)", "Previous step"),
         Action("plus,equals_sign", "weigh(1)", "Raise the component's weight", "weigh"),
         Action("minus", "weigh(-1)", "Lower the component's weight"),
-        Action("J", "shift(1)", "Move the component down", "move"),
-        Action("K", "shift(-1)", "Move the component up"),
-        Action("d,delete", "remove", "Remove the component", "remove"),
-        Action("r", "rename", "Rename the component", "rename"),
+        Action("J", "shift(1)", "Move the component or service down", "move"),
+        Action("K", "shift(-1)", "Move it up"),
+        Action("d,delete", "remove", "Remove it", "remove"),
+        Action("r", "rename", "Rename it", "rename"),
         Action("d,delete", "reset", "Back to the setting's default", "default"),
         Action("u", "undo", "Undo the last change", "undo"),
         Action("tab,shift+tab", "pane", "To the other pane, to scroll it", "pane"),

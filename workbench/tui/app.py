@@ -12,7 +12,9 @@ from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from workbench.errors import InputError
-from workbench.runs.locate import is_run, open_run, runs_in
+from workbench.remote.address import Address, Location, address_of
+from workbench.remote.link import LINKS
+from workbench.runs.locate import is_run, locate, open_run, runs_in
 from workbench.runs.run import Run
 from workbench.tui.actions import key_name
 from workbench.tui.page import Page
@@ -25,7 +27,7 @@ class NewRun:
     folder: Path
 
 
-Target = Run | Path | NewRun | None
+Target = Run | Location | NewRun | None
 """A run, a folder of runs, a config for the Reward lab, or this user's runs."""
 
 
@@ -40,6 +42,9 @@ def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
 def find(location: str | None) -> Target:
     if location is None:
         return None
+    if address_of(location):
+        place, kind = locate(location)
+        return place if kind == "folder" and runs_in(place) else open_run(location, "curves")
     try:
         folder = Path(location).expanduser()
     except RuntimeError as error:
@@ -61,14 +66,14 @@ def page_for(target: Target) -> Page:
         from workbench.tui.lab.screen import Lab
 
         return Lab(None, config=target)
-    if target is None or isinstance(target, Path):
+    if target is None or isinstance(target, Path | Address):
         from workbench.tui.runs.screen import Runs
 
         return Runs(target)
     from workbench.browse.catalog import Catalog
 
-    # Another trainer's output is opened for its episodes, unless it has only curves.
-    if not getattr(target, "has_episodes", False):
+    # Another trainer's output is opened for its episodes, unless it has only curves or they are far away.
+    if target.files.link or not getattr(target, "has_episodes", False):
         from workbench.tui.monitor.screen import Monitor
 
         return Monitor(Catalog(target))
@@ -88,7 +93,11 @@ class Workbench(App[None]):
         self.ansi_theme_dark = _palette("121212", "e0e0e0", "121212 f47067 6bc46d daaa3f 6cb6ff dcbdfb 56d4dd e0e0e0")
         self.ansi_theme_light = _palette("e0e0e0", "1f1f1f", "1f1f1f b3202c 116329 7d4e00 0550ae 7a3fc4 0a6870 e0e0e0")
 
+    def on_unmount(self) -> None:
+        LINKS.under_screen = False
+
     def on_mount(self) -> None:
+        LINKS.under_screen = True
         self.push_screen(page_for(self._target))
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:

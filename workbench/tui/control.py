@@ -1,9 +1,10 @@
 """Stopping and resuming, for the screens that show a run's state."""
 
 from collections.abc import Callable
-from pathlib import Path
 
+from workbench.remote.address import Location
 from workbench.runs.folder import RunFolder
+from workbench.runs.locate import own_folder
 from workbench.runs.records import Status
 from workbench.runs.run import Run
 from workbench.tui.page import Page
@@ -29,13 +30,17 @@ class ControlPage(Page):
             return False
         return chosen is not None and isinstance(chosen[0], RunFolder) and chosen[1].state in _APPLIES[action]
 
-    def _command(self, question: str, done: str, command: Callable[[Path], object]) -> None:
+    def _command(self, question: str, done: str, command: Callable[[Location], object]) -> None:
         if (chosen := self.controlled()) is None:
             return
-        name, folder = chosen[0].info.name, Path(chosen[0].files.location)
+        name, files = chosen[0].info.name, chosen[0].files
 
         def send() -> None:
-            self.fetch(f"control {folder}", lambda: command(folder), lambda _: self.say(done.format(name)))
+            # Kept until the link is back, it might act hours later.
+            if files.link and files.link.lost:
+                return self.complain(f"The link to {files.link.host} is lost, so nothing was sent.")
+            lane = f"control {files.location}"
+            return self.fetch(lane, lambda: command(own_folder(files.location)), lambda _: self.say(done.format(name)))
 
         if question:
             self.confirm(question.format(name), send)
@@ -62,13 +67,13 @@ class ControlPage(Page):
             self.say(f"Copied {chosen[0].files.location}")
 
 
-def _stop(folder: Path, now: bool) -> None:
-    from workbench.supervisor.control import stop
+def _stop(folder: Location, now: bool) -> None:
+    from workbench.control import stop
 
     stop(folder, now=now)
 
 
-def _resume(folder: Path, fix: bool = False) -> None:
-    from workbench.supervisor.control import resume
+def _resume(folder: Location, fix: bool = False) -> None:
+    from workbench.control import resume
 
     resume(folder, fix=fix)

@@ -1,18 +1,23 @@
 """What every screen has: keys from the registry, a key bar, a prompt, and reading in the background."""
 
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from rich.cells import cell_len
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.screen import Screen
 
-from widgets.label import Bar
+from widgets.label import Bar, Notice
 from widgets.lines import Part
 from widgets.text import printable
+from workbench.errors import LinkError, WorkbenchError
 from workbench.tui.actions import ACTIONS, Action, bindings, key_name
 from workbench.tui.lanes import Job, Lanes
 from workbench.tui.prompt import Prompt, Question
+from workbench.tui.states import link_line
+
+if TYPE_CHECKING:
+    from workbench.remote.link import Link
 
 Result = TypeVar("Result")
 
@@ -31,7 +36,9 @@ class Page(Screen[None]):
         super().__init__()
         self.lanes = Lanes(self.call_later)
         self.prompt = Prompt()
-        self._keys = Bar(id="keys")
+        self.link: Link | None = None
+        """To the host of the run that is shown."""
+        self._links, self._keys = Notice(id="links"), Bar(id="keys")
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -49,6 +56,7 @@ class Page(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from self.body()
+        yield self._links
         yield self.prompt
         yield self._keys
 
@@ -58,6 +66,31 @@ class Page(Screen[None]):
     def _poll_in_front(self) -> None:
         if self.is_active and not self.lanes.busy("poll"):
             self.poll()
+        if self.is_active and self.links():
+            self.show_links()
+
+    def links(self) -> "list[Link]":
+        return [self.link] if self.link else []
+
+    def show_links(self) -> None:
+        """Called regularly, also while a read is waiting for the link."""
+        self._links.show([link_line(link) for link in self.links() if link.down])
+
+    def action_sign_in(self) -> None:
+        try:
+            with self.app.suspend():
+                for link in self.links():
+                    try:
+                        if link.down:
+                            link.sign_in()
+                    except (LinkError, WorkbenchError) as error:
+                        self.complain(str(error))
+        except SuspendNotSupported:
+            self.complain("This terminal cannot be handed to ssh.")
+        self.show_links()
+
+    def _applies(self, action: str) -> bool:
+        return any(link.down for link in self.links()) if action == "sign_in" else self.can(action)
 
     def on_screen_resume(self) -> None:
         self._poll_in_front()
@@ -93,10 +126,10 @@ class Page(Screen[None]):
         self.prompt.ask(Question(question, answered, advice=lambda _: "y or n"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action == "back" if self.prompt.question else self.can(action)
+        return action == "back" if self.prompt.question else self._applies(action)
 
     def available(self, scope: str) -> list[Action]:
-        return [each for each in ACTIONS[scope] if self.can(each.action.partition("(")[0])]
+        return [each for each in ACTIONS[scope] if self._applies(each.action.partition("(")[0])]
 
     def _hint(self, action: Action, among: list[Action]) -> tuple[str, str]:
         """An action and its opposite share a hint."""
@@ -108,7 +141,7 @@ class Page(Screen[None]):
     def show_keys(self) -> None:
         own, general = self.available(self.SCOPE), self.available("everywhere")
         left = [self._hint(action, own) for action in own if action.hint]
-        right = [self._hint(action, general) for action in general]
+        right = [self._hint(action, general) for action in general if action.hint]
         if self.prompt.question:
             left, right = [("Enter", "accept"), ("Esc", "cancel")], []
         elif self.size.width < 100 and len(right) > 2:

@@ -1,8 +1,13 @@
 """How the state of a run, and of our reading of it, looks on every screen."""
 
-from widgets.lines import Part
+from typing import TYPE_CHECKING
+
+from widgets.lines import Line, Part, duration
 from workbench.runs.records import Status
 from workbench.runs.run import QUIET
+
+if TYPE_CHECKING:
+    from workbench.remote.link import Link
 
 _STATES = {
     "starting": ("◌", "cyan"),
@@ -20,6 +25,14 @@ def state_badge(status: Status, width: int = 0) -> Part:
         return f"? {QUIET}".ljust(width), "dim"
     symbol, style = _STATES[status.state]
     return f"{symbol} {status.state}".ljust(width), style
+
+
+def link_line(link: "Link") -> Line:
+    """For a link that is down."""
+    failure = link.failure
+    what = f"link lost, last heard {duration(round(link.age))} ago" if link.lost else "no link"
+    remedy = "Ctrl+R signs in." if failure and failure.refused else "Reconnecting…" if link.lost else "Trying again…"
+    return [(f" ! {link.host}: {what}. {remedy}", "yellow"), (f" {failure.reason[:200]}." if failure else "", "dim")]
 
 
 def reading_state(skipped: int, indexing: float | None) -> list[Part]:

@@ -59,8 +59,8 @@ def _looker(root: Location) -> Callable[[Any], Folder]:
     return surveyed(root, _DEPTH, _MOST_FOLDERS, _NOT_RUNS)
 
 
-def runs_below(root: Where) -> list[Where]:
-    """The nearest first, within a limit on the folders looked at. None, when the folder is itself such a run."""
+def runs_below(root: Where, itself: bool = False) -> list[Where]:
+    """The nearest first, within a limit on the folders looked at. The folder counts only with `itself`."""
     found, waiting, look = [], deque[tuple[Any, int]]([(root, 0)]), _looker(root)
     for _ in range(_MOST_FOLDERS):
         if not waiting:
@@ -71,7 +71,7 @@ def runs_below(root: Where) -> list[Where]:
             if {layout.INFO, "pyvenv.cfg"} & set(folder.names()):
                 continue
             if recognise(folder):
-                found += [path] * bool(depth)
+                found += [path] * bool(depth or itself)
             elif depth < _DEPTH:
                 inner = [name[:-1] for name in folder.names() if name.endswith("/") and name[:-1] not in _NOT_RUNS]
                 waiting += [(path / name, depth + 1) for name in inner if name == ".art" or name[0] != "."]

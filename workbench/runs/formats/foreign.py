@@ -47,6 +47,7 @@ class ForeignRun:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._caught_up: float | None = None
+        self._covered = reading
         self._failure: Exception | None = None
         self._record: tuple[tuple[Source, int, int, float | None], Sequence[Any]] | None = None
         self._solved: tuple[list[Batch] | None, dict[str, float]] = (None, {})
@@ -72,11 +73,17 @@ class ForeignRun:
             if self._failure:
                 raise self._failure
 
+    def want_episodes(self) -> None:
+        if self._reading == "curves":
+            self._reading = "background"
+
     def _start(self) -> None:
+        if self._covered != self._reading:
+            self._caught_up, self._covered = None, self._reading
         # Looking at thousands of files twice a second would keep a core busy.
         if self._caught_up and time.monotonic() < self._caught_up + _REST_SECONDS + self._scan.file_count / 1000:
             return
-        work = self._guarded(self._scan.catch_up(self._reading == "curves"))
+        work = self._guarded(self._scan.catch_up(self._covered == "curves"))
         # The first answer already has an episode to show, and a small run is read whole.
         if self._caught_up is None:
             _advance(work, _FIRST_SECONDS)
@@ -116,7 +123,7 @@ class ForeignRun:
         if self._reading == "whole":
             return None
         self._refresh()
-        return None if self._caught_up else min(self._scan.share, 0.99)
+        return None if self._caught_up and self._covered == self._reading else min(self._scan.share, 0.99)
 
     def status(self) -> Status:
         self._refresh(brief=True)
@@ -186,7 +193,7 @@ class ForeignRun:
         for name, component in episode.components.items() if self._reader.RECORDS_TOTAL else ():
             if component.weight is None and name in self._weights():
                 component.weight = self._weights()[name]
-                component.explanation = component.explanation or "Weight worked out from the recorded rewards."
+                component.explanation = component.explanation or weights.SOLVED
         return episode
 
     def sequences(self, batch: Batch, episode: Episode) -> list[TokenSequence]:

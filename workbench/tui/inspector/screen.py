@@ -36,6 +36,8 @@ class Inspector(KeepingPage):
     def __init__(self, catalog: Catalog, batch: Batch | None = None) -> None:
         super().__init__()
         self.catalog = catalog
+        catalog.run.want_episodes()
+        self.link = catalog.run.files.link
         self._heading, self._detail = Bar(id="heading"), Bar(id="detail")
         self.navigator = Navigator(self, catalog, batch, self._follow_cursor)
         self.panes = EpisodePanes(self, catalog, self._describe, self.navigator.doubt)

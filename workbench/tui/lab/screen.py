@@ -42,13 +42,18 @@ class Lab(Page):
         """On a run, on one of its episodes, or on a config without a run."""
         super().__init__()
         self.catalog, self._config = catalog, config
+        if catalog:
+            catalog.run.want_episodes()
+            self.link = catalog.run.files.link
         self._reading: sources.Reading | None = None
         self._subject = trying.of_episode(opened) if opened else None
         self._rescoring: Rescoring | None = None
         self._asked: dict[str, tuple[object, ...]] = {}
         """What each tab's view was built from."""
         self.editor = Editor(self, self._use)
-        self.panes = Panes(self, self.editor.rows, "Try" if opened else "Audit" if catalog else "Probe")
+        # Another trainer's run has no scorers to try.
+        tab = "Probe" if catalog is None else "Try" if opened and not catalog.run.lacks else "Audit"
+        self.panes = Panes(self, self.editor.rows, tab)
 
     def body(self) -> ComposeResult:
         yield from self.panes.widgets()
@@ -73,7 +78,8 @@ class Lab(Page):
         return {
             "allow": bool(view is not None and view.held),
             "deeper": bool(view) or (isinstance(view, trying.Tried) and view.subject.opened is not None),
-            "write": bool(draft.edits),
+            "write": bool(draft.edits and draft.path),
+            "edit": bool(draft.path or draft.folder),
             "undo": bool(draft.edits),
             "everything": self.panes.tab == "What if" and self.catalog is not None and draft.project is not None,
             **dict.fromkeys(("type", "episode", "save_case"), isinstance(view, trying.Tried)),

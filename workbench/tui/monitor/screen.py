@@ -36,7 +36,7 @@ class Monitor(ControlPage):
 
     def __init__(self, catalog: Catalog, batch: Batch | None = None) -> None:
         super().__init__()
-        self.catalog = catalog
+        self.catalog, self.link = catalog, catalog.run.files.link
         self.snapshot: Snapshot | None = None
         self._chosen = batch.name if batch else None
         """The batch under the cursor. With none, the cursor keeps to the latest."""
@@ -93,9 +93,13 @@ class Monitor(ControlPage):
         self._trouble.show([[(f"✗ Cannot read the run: {message}", "red")]])
         self._show_heading()
 
+    def show_links(self) -> None:
+        super().show_links()
+        self._show_heading()
+
     def _show_heading(self) -> None:
         if self.snapshot:
-            self._heading.show(*summary.heading(self.catalog.run.info, self.snapshot, self.size.width))
+            self._heading.show(*summary.heading(self.catalog.run.info, self.snapshot, self.size.width, self.link))
 
     def _show_trouble(self) -> None:
         if self.snapshot:

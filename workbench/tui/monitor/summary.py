@@ -1,6 +1,7 @@
 """The Monitor's words and small figures: the heading, the result, the diagnosis and the vital signs."""
 
 import time
+from typing import TYPE_CHECKING
 
 from widgets.chart import meter, sparkline
 from widgets.lines import MISSING, Line, Part, count, duration, fit, number, shorten
@@ -10,6 +11,9 @@ from workbench.runs.records import ACTIVE_STATES, Alert, Diagnosis, RunInfo, Sta
 from workbench.runs.run import QUIET
 from workbench.tui.monitor.snapshot import History, Snapshot
 from workbench.tui.states import reading_state, state_badge
+
+if TYPE_CHECKING:
+    from workbench.remote.link import Link
 
 _STALE_SECONDS = 10
 _EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation"}
@@ -27,13 +31,15 @@ _VITALS = (
 _VERDICTS = {"higher": ("▲ higher", "bold green"), "lower": ("▼ lower", "bold red")}
 
 
-def heading(info: RunInfo, snapshot: Snapshot, width: int) -> tuple[Line, Line]:
-    status = snapshot.status
+def heading(info: RunInfo, snapshot: Snapshot, width: int, link: "Link | None") -> tuple[Line, Line]:
+    status, host = snapshot.status, link.host if link else info.host
     left: list[Part] = [(f" {shorten(info.name, width // 3)}  ", "bold")]
-    left += [(f"{shorten(info.host, width // 7)}  ", "dim")] if info.host else []
+    left += [(f"{shorten(host, width // 7)}  ", "dim")] if host else []
     left.append(state_badge(status))
     if status.total_steps or status.step:
         left.append(f"  step {status.step}" + (f"/{status.total_steps}" if status.total_steps else ""))
+    if link and link.lost:
+        return left, [(f"! link lost, data {duration(round(link.age))} old ", "bold yellow")]
     right = reading_state(snapshot.skipped, snapshot.indexing)
     if status.updated and not right:
         age = round(max(0.0, time.time() - status.updated))

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -7,6 +8,11 @@ from widgets.label import Bar, Notice
 from widgets.lines import count
 from widgets.rows import Rows, Table
 from workbench.browse.catalog import Catalog
+from workbench.errors import InputError
+from workbench.remote import hosts
+from workbench.remote.address import Address, Location
+from workbench.remote.hosts import Host
+from workbench.remote.link import Link
 from workbench.runs.folder import RunFolder
 from workbench.runs.locate import known_runs, open_run, runs_in
 from workbench.runs.records import ACTIVE_STATES, Status
@@ -16,6 +22,7 @@ from workbench.tui.app import NewRun, Target, find, page_for
 from workbench.tui.control import ControlPage
 from workbench.tui.prompt import Question
 from workbench.tui.runs import table
+from workbench.tui.runs.sources import HostRows
 from workbench.tui.runs.table import RunRow
 
 _WELCOME = """
@@ -24,7 +31,8 @@ No runs yet.
 Press Enter to start the demo: a small model learns to use a calculator, on this machine, in a few minutes.
 
 To train on your own tasks or on a recipe, press n.
-To look at a run that you already have, from this or another trainer, press o."""
+To look at a run that you already have, from this or another trainer, press o.
+To list the runs on a machine that you reach with ssh, press H."""
 
 
 def _start_demo() -> Target:
@@ -38,11 +46,14 @@ class Runs(ControlPage):
     BINDINGS = bindings(SCOPE)
     CSS_PATH = "runs.tcss"
     POLL_SECONDS = 2.0
-    HELP_TEXT = "The list holds the runs that you have started and those under the working folder, newest first."
+    HELP_TEXT = "The runs that you have started, those under the working folder and those of saved hosts, newest first."
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Location | None = None) -> None:
         super().__init__()
         self._folder = folder
+        self._local: list[RunRow] = []
+        self._hosts: dict[Host, HostRows] = {}
+        self._problem = ""
         self._all: list[RunRow] | None = None
         self._shown: list[RunRow] = []
         self._words = ""
@@ -55,26 +66,51 @@ class Runs(ControlPage):
         yield from (self._heading, self._rows, self._details)
 
     def poll(self) -> None:
-        earlier = {row.folder: row for row in self._all or ()}
+        earlier, folder = {row.folder: row for row in self._local}, self._folder
 
-        def read() -> list[RunRow]:
-            folders = runs_in(self._folder) if self._folder else known_runs()
-            rows = [table.read_row(folder, earlier.get(folder)) for folder in folders]
-            return sorted(rows, key=lambda row: -row.created)
+        def read() -> tuple[list[RunRow], list[Host], str]:
+            if isinstance(folder, Address):
+                return [], [Host(folder.host, (folder.path,))], ""
+            rows = [table.read_row(each, earlier.get(each)) for each in (runs_in(folder) if folder else known_runs())]
+            try:
+                return rows, [] if folder else list(hosts.saved().values()), ""
+            except InputError as error:
+                return rows, [], str(error)
 
-        self.fetch("poll", read, self._show, lambda message: self._details.show([[(message, "red")]]))
+        self.fetch("poll", read, lambda found: self._take(*found), lambda why: self._details.show([[(why, "red")]]))
 
-    def _show(self, rows: list[RunRow]) -> None:
-        chosen = self._chosen()
-        self._all, self._shown = rows, [row for row in rows if row.matches(self._words)]
+    def _take(self, rows: list[RunRow], saved: list[Host], problem: str) -> None:
+        self._local, self._problem = rows, problem
+        self._hosts = {
+            host: self._hosts.get(host) or HostRows(self, host, self._folder is None, self._show) for host in saved
+        }
+        for source in self._hosts.values():
+            source.poll()
+        self._show()
+
+    def links(self) -> list[Link]:
+        return [source.link for source in self._hosts.values()]
+
+    def _show(self) -> None:
+        chosen, sources = self._chosen(), self._hosts.values()
+        rows = [*self._local, *(row for source in sources for row in source.rows.values())]
+        rows.sort(key=lambda row: (-row.created, str(row.folder)))
+        waiting = ", ".join(source.host.name for source in sources if source.waiting)
+        # Enter must not start the demo just because a host has not answered yet.
+        self._all = rows if rows or not (waiting or self._folder) else None
+        self._shown = [row for row in rows if row.matches(self._words)]
         cursor = next((at for at, row in enumerate(self._shown) if chosen and row.folder == chosen.folder), 0)
-        empty = "No run matches. Esc shows them all." if rows else _WELCOME
-        self._rows.show(Table(self._shown, table.draw, table.header), cursor, empty)
+        empty = "No run matches. Esc shows them all." if rows else "No runs here." if self._folder else _WELCOME
+        self._rows.show(
+            Table(self._shown, table.draw, table.header), cursor, f"Asking {waiting}…" if waiting else empty
+        )
+        self.show_links()
         active = sum(row.status.state in ACTIVE_STATES for row in rows)
         self._heading.show(
             [(" lightning-workbench  ", "bold"), str(self._folder or "")],
             [
                 f"/ {self._words}  " * bool(self._words),
+                f"asking {waiting}…  " * bool(waiting),
                 count(len(rows), "run"),
                 f", {active} active" * bool(active),
                 " ",
@@ -91,16 +127,20 @@ class Runs(ControlPage):
 
     def can(self, action: str) -> bool:
         if action == "clone":
-            return (chosen := self.controlled()) is not None and isinstance(chosen[0], RunFolder)
+            chosen = self.controlled()
+            return chosen is not None and isinstance(chosen[0], RunFolder) and not chosen[0].files.link
         if action in ("open", "inspect", "copy"):
             return self.controlled() is not None or (action == "open" and self._all == [])
+        if action == "host":
+            return self._folder is None
         if action == "back":
             return bool(self._words) or len(self.app.screen_stack) > 2
         return bool(self._all) if action == "filter" else super().can(action)
 
     def on_rows_moved(self) -> None:
         row = self._chosen()
-        self._details.show(table.details(row) if row else [])
+        problems = filter(None, [self._problem, *(source.problem for source in self._hosts.values())])
+        self._details.show([*([(problem, "red")] for problem in problems), *(table.details(row) if row else [])])
         self.show_keys()
 
     def on_rows_chosen(self) -> None:
@@ -110,8 +150,10 @@ class Runs(ControlPage):
         self.app.push_screen(page_for(target))
 
     def _reopen(self, then: Callable[[Run], object]) -> None:
-        """The list reads only curves, so a run is opened afresh for its episodes."""
-        if row := self._chosen():
+        """The list reads only curves, so a run is opened afresh for its episodes. One on a host is at hand sooner."""
+        if (row := self._chosen()) and row.run and row.run.files.link:
+            then(row.run)
+        elif row:
             self.fetch("open", lambda: open_run(str(row.folder), "background"), then)
 
     def action_open(self) -> None:
@@ -139,7 +181,25 @@ class Runs(ControlPage):
             if path:
                 self.fetch("open", lambda: find(path), self._open)
 
-        self.prompt.ask(Question("Open", answered, advice=lambda _: "a run, a folder of runs or a trainer's output"))
+        advice = "a run, a folder of runs or a trainer's output; also HOST:PATH"
+        self.prompt.ask(Question("Open", answered, advice=lambda _: advice))
+
+    def action_host(self) -> None:
+        def change(work: Callable[[str], object], entry: str) -> None:
+            self.fetch("hosts", partial(work, entry), lambda _: self.poll())
+
+        def decide(entry: str, is_saved: bool) -> None:
+            if is_saved:
+                self.confirm(f"Forget {entry}? Its runs are not touched.", partial(change, hosts.forget, entry))
+            else:
+                change(hosts.save, entry)
+
+        def answered(entry: str) -> None:
+            if entry:
+                self.fetch("hosts", partial(hosts.is_saved, entry), partial(decide, entry))
+
+        advice = "HOST, or HOST:FOLDER for any trainer's runs. One that is saved is forgotten"
+        self.prompt.ask(Question("Host", answered, advice=lambda _: advice))
 
     def _demo(self) -> None:
         if not self.lanes.busy("demo"):
@@ -151,7 +211,7 @@ class Runs(ControlPage):
 
     def _narrow(self, words: str) -> None:
         self._words = words
-        self._show(self._all or [])
+        self._show()
 
     def action_filter(self) -> None:
         self.prompt.ask(Question("Filter", self._narrow, self._words, advice=lambda _: "name, host, model or state"))

@@ -2,52 +2,56 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from widgets.chart import sparkline
 from widgets.lines import MISSING, Line, duration, fit, number
 from workbench.errors import WorkbenchError
+from workbench.remote.address import Address, Location
 from workbench.runs.folder import RunFolder
 from workbench.runs.locate import open_run
-from workbench.runs.records import Diagnosis, Status
+from workbench.runs.records import ACTIVE_STATES, Diagnosis, Status
 from workbench.runs.run import QUIET, Run
 from workbench.tui.states import state_badge
 
 
 @dataclass(frozen=True)
 class RunRow:
-    folder: Path
+    folder: Location
     run: Run | None
     """None when the folder cannot be read. The status then says why."""
     status: Status
     rewards: list[float]
+    indexing: bool = False
 
     @property
     def name(self) -> str:
         return self.run.info.name if self.run else self.folder.name
 
     @property
+    def host(self) -> str | None:
+        return self.folder.host if isinstance(self.folder, Address) else self.run.info.host if self.run else None
+
+    @property
     def created(self) -> float:
         return (self.run and self.run.info.created) or 0
 
     def matches(self, words: str) -> bool:
-        about = [self.run.info.host, self.run.info.model] if self.run else []
+        about = [self.host, self.run.info.model if self.run else None]
         text = " ".join(filter(None, [self.name, self.status.state, *about])).lower()
         return all(word in text for word in words.lower().split())
 
 
-def read_row(folder: Path, earlier: RunRow | None) -> RunRow:
+def read_row(folder: Location, earlier: RunRow | None) -> RunRow:
     try:
         run = earlier.run if earlier and earlier.run else open_run(str(folder), "curves")
-        status = run.status()
+        indexing, status = run.progress() is not None, run.status()
         if earlier and earlier.status == status and isinstance(run, RunFolder):
             return earlier
         batches = [batch for batch in run.batches() if not batch.abandoned and batch.phase in ("train", "eval")]
     except (WorkbenchError, OSError) as error:
         return RunRow(folder, None, Status(state="lost", diagnosis=Diagnosis(message=str(error))), [])
-    return RunRow(
-        folder, run, status, [value for batch in batches if (value := batch.metrics.get("reward")) is not None]
-    )
+    rewards = [value for batch in batches if (value := batch.metrics.get("reward")) is not None]
+    return RunRow(folder, run, status, rewards, indexing)
 
 
 def _widths(width: int) -> tuple[int, int, int, int]:
@@ -67,11 +71,12 @@ def header(width: int) -> Line:
 def draw(row: RunRow, width: int) -> Line:
     name, host, model, spark = _widths(width)
     status, info = row.status, row.run.info if row.run else None
+    link = row.run.files.link if row.run else None
     steps = f"{status.step}/{status.total_steps}" if status.total_steps else str(status.step or MISSING)
     return [
         fit(row.name, name) + " ",
-        state_badge(status, 11),
-        (fit((info and info.host) or MISSING, host) + " ", "dim"),
+        ("! no link  ", "yellow") if link and link.lost and status.state in ACTIVE_STATES else state_badge(status, 11),
+        (fit(row.host or MISSING, host) + " ", "dim"),
         (fit((info and info.model) or MISSING, model), "dim"),
         f"{steps:>9} {number(row.rewards[-1] if row.rewards else None):<6}",
         (fit(sparkline(row.rewards, spark) if len(row.rewards) > 1 else "", spark), "cyan"),

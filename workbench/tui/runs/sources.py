@@ -1,0 +1,66 @@
+"""The rows of one host. Each is read by itself, so a slow host holds up neither the others nor this machine's."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from workbench.remote.address import Address
+from workbench.remote.finding import own_runs, resolve
+from workbench.remote.hosts import Host
+from workbench.remote.link import LINKS
+from workbench.runs.formats.discovery import runs_below
+from workbench.runs.records import ACTIVE_STATES
+from workbench.tui.page import Page
+from workbench.tui.runs.table import RunRow, read_row
+
+_SEARCH_SECONDS = 60
+"""Between searches for other trainers' output, which has no register and no heartbeat."""
+
+
+class HostRows:
+    def __init__(self, page: Page, host: Host, started: bool, changed: Callable[[], None]) -> None:
+        """With `started`, the runs that the user has started there count too."""
+        self.host, self.link = host, LINKS.to(host.name)
+        self.rows: dict[Address, RunRow] = {}
+        self._page, self._started, self._changed = page, started, changed
+        self._beats: dict[Address, float] | None = None
+        self._read_at: dict[Address, float] = {}
+        self._others: list[Address] = []
+        self._searched: float | None = None
+        self.problem = ""
+
+    @property
+    def waiting(self) -> bool:
+        """For its first rows."""
+        return not (self.problem or self.link.down) and (self._beats is None or len(self.rows) < len(self._beats))
+
+    def _look(self) -> dict[Address, float]:
+        own = own_runs(self.host.name, self.host.folders, self._started)
+        if self._searched is None or time.monotonic() > self._searched + _SEARCH_SECONDS:
+            found = [resolve(Address(self.host.name, folder)) for folder in self.host.folders]
+            folders = [folder for folder, kind in found if kind == "folder"]
+            self._others = [run for folder in folders for run in runs_below(folder, itself=True)]
+            self._searched = time.monotonic()
+        return dict.fromkeys(self._others, self._searched) | own
+
+    def poll(self) -> None:
+        if not self._page.lanes.busy(lane := f"host {self.host.name}"):
+            self._page.fetch(lane, self._look, self._found, self._failed)
+
+    def _failed(self, message: str) -> None:
+        self.problem = "" if self.link.down else message
+        self._changed()
+
+    def _found(self, beats: dict[Address, float]) -> None:
+        self._beats, self.problem = beats, ""
+        self.rows = {address: row for address, row in self.rows.items() if address in beats}
+        for address, beat in beats.items():
+            row, lane = self.rows.get(address), f"row {address}"
+            due = row is None or row.status.state in ACTIVE_STATES or row.indexing or self._read_at[address] != beat
+            if due and not self._page.lanes.busy(lane):
+                self._page.fetch(lane, partial(read_row, address, row), partial(self._take, address, beat))
+        self._changed()
+
+    def _take(self, address: Address, beat: float, row: RunRow) -> None:
+        self.rows[address], self._read_at[address] = row, beat
+        self._changed()
