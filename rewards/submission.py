@@ -24,6 +24,8 @@ class Submission:
     """The rendered prompt or its tail, which shows whether the chat template opened a think block."""
     completion_ids: list[int] | None = None
     """The sampled tokens, which some reward functions of TRL and ms-swift ask for."""
+    environment: dict[str, Any] | None = None
+    """Where the episode was played in one: its `score`, `rewards` by step, `done`, and the `last` thing that it said."""
 
     @property
     def policy_messages(self) -> list[Message]:

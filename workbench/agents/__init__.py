@@ -8,10 +8,13 @@ from pydantic import Field
 
 from workbench.agents.chat import ChatAgent
 from workbench.agents.command import CommandAgent
+from workbench.agents.environment import EnvironmentAgent
+from workbench.agents.environment_service import ServiceAgent
 from workbench.agents.kind import Agent
+from workbench.agents.products import PRODUCTS
 from workbench.agents.python import PythonAgent
 
-KINDS: list[type[Agent]] = [ChatAgent, PythonAgent, CommandAgent]
+KINDS: list[type[Agent]] = [ChatAgent, PythonAgent, CommandAgent, EnvironmentAgent, ServiceAgent, *PRODUCTS]
 
 if TYPE_CHECKING:
     AgentConfig = Agent

@@ -5,15 +5,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from workbench.config.section import Section
 from workbench.errors import WorkbenchError
+from workbench.runs.records import Played
 from workbench.tasks.task import Task
 
 if TYPE_CHECKING:
+    import asyncio
+
     from workbench.gateway.session import Session
 
 
@@ -30,6 +33,8 @@ class Assignment:
     url: str
     """The gateway's address for this episode, without /v1."""
     workspace: Path
+    cut_off: "asyncio.Event | None" = None
+    """Takes the place of `session.over`, for a process that gets time to clean up."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Outcome:
     """None stands for the policy's last message."""
     crash: str | None = None
     output: str = ""
+    played: Played | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,9 @@ Runner = Callable[[Assignment], Awaitable[Outcome]]
 
 class Agent(Section):
     """The program that does a task by calling the policy."""
+
+    has_environment: ClassVar[bool] = False
+    """Its episodes come with a score, for the `environment` scorer."""
 
     kind: str
     max_turns: PositiveInt = 16

@@ -10,6 +10,7 @@ from workbench.agents.chat import ChatAgent
 from workbench.config.section import Section
 from workbench.errors import suggest
 from workbench.health.alerts import RULES
+from workbench.services.settings import Service, ServiceName
 from workbench.tasks.files import TaskFiles
 
 Preset = Literal["auto", "cpu", "one-gpu", "two-gpu-shared", "multi-gpu", "rollout-server", "megatron"]
@@ -160,3 +161,5 @@ class Config(Section):
     evaluation: Evaluation = Evaluation()
     alerts: Alerts = Alerts()
     runtime: Runtime = Runtime()
+    services: dict[ServiceName, Service] = {}
+    """Servers that the run needs, by name. They are started in order, and stopped when the run ends."""

@@ -1,13 +1,15 @@
 """The set-up under examination, and the facts about it that several checks share."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import AsyncIterator, Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from rewards import Reward, RewardError
 from workbench.config.project import Project
+from workbench.environments.listing import write_missing_tasks
 from workbench.errors import InputError, WorkbenchError
 from workbench.health.machine import Machine, survey_machine
 from workbench.models.facts import ModelFacts, model_facts
@@ -18,6 +20,8 @@ from workbench.tasks.task import Task
 from workbench.training.launch import Launch, sampling_launch, training_launch
 
 Fact = TypeVar("Fact")
+
+_MAY_CALL_A_SERVICE = ("judge", "group_judge", "http", "python", "command")
 
 
 def once(find: Callable[["Subject"], Fact]) -> Callable[["Subject"], Fact]:
@@ -51,6 +55,7 @@ class Subject:
     @once
     def tasks(self) -> dict[Split, list[Task]]:
         files, folder = self.config.tasks, self.project.folder
+        write_missing_tasks(self.project)
         splits = [cast(Split, self.evaluation.split)] if self.evaluation else files.splits
         return {split: files.load(split, folder, report=self.task_notes.append) for split in splits}
 
@@ -77,9 +82,18 @@ class Subject:
             return training_launch(self.project, self.project.folder)
         return sampling_launch(self.project, Path(self.evaluation.checkpoint) if self.evaluation.checkpoint else None)
 
-    def reward(self) -> Reward:
+    @contextlib.asynccontextmanager
+    async def reward(self) -> AsyncIterator[Reward]:
+        """With the config's services running, if a component may be calling one."""
+        from workbench.services.running import for_a_moment
+
         python = self.project.agent_python if self.config.agent.python else None
-        return Reward(self.config.reward, self.project.folder, python=python)
+        calls_out = any(part.scorer in _MAY_CALL_A_SERVICE for part in self.config.reward.components.values())
+        async with (
+            for_a_moment(self.project) if calls_out else contextlib.nullcontext(),
+            Reward(self.config.reward, self.project.folder, python=python) as reward,
+        ):
+            yield reward
 
     @once
     def reward_notes(self) -> dict[str, str]:

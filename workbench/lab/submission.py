@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from rewards import Submission
 from rewards.estimates import stand_in_ids, unsampled
 from rewards.text import message_text
@@ -51,6 +53,7 @@ def submission_of(episode: Episode, workspace: str | None, sequences: Sequence[T
             "seconds": episode.seconds,
         },
         completion_ids=sampled_ids(sequences),
+        environment=msgspec.to_builtins(episode.environment),
     )
 
 

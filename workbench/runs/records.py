@@ -89,6 +89,18 @@ class TokenSequence(Struct, kw_only=True):
     spans: list[Span] = []
 
 
+class Played(Struct, kw_only=True):
+    """What an environment made of an episode."""
+
+    score: float = 0.0
+    rewards: list[float] = []
+    """One for each reply."""
+    done: bool = False
+    """The environment ended the episode itself."""
+    last: str = ""
+    """Its answer to the last reply, which no model call has carried."""
+
+
 class Episode(Struct, kw_only=True):
     id: str
     phase: Phase
@@ -122,6 +134,7 @@ class Episode(Struct, kw_only=True):
     turns: list[Turn] = []
     side_calls: list[list[Message]] = []
     """Calls that were answered and not trained on, such as for a title. Each is its prompt and then its reply."""
+    environment: Played | None = None
     output: str = ""
     """What the agent printed."""
     workspace: str | None = None

@@ -29,6 +29,7 @@ class Attempt:
         record.messages = transcript.messages or list(self.task.messages)
         record.turns, record.tools, record.side_calls = transcript.turns, transcript.tools, transcript.side_calls
         record.output, record.seconds = outcome.output, round(session.seconds, 3)
+        record.environment = outcome.played
         record.end = session.end or ("crash" if outcome.crash else session.natural_end())
         record.error = session.error if record.end == "error" else outcome.crash if record.end == "crash" else None
         reply = transcript.last_reply

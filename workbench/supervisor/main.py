@@ -25,6 +25,7 @@ from workbench.runs.folder import RunFolder
 from workbench.runs.liveness import identify
 from workbench.runs.records import Diagnosis, State
 from workbench.runs.writer import RunWriter
+from workbench.services.running import ServiceError, services
 from workbench.supervisor.control import project_of
 from workbench.supervisor.evaluation import run_evaluation
 from workbench.supervisor.failure import RunFailedError, RunStoppedError
@@ -82,6 +83,9 @@ class Supervisor:
         for change in _changes(earlier, facts) if earlier else ():
             self._writer.event("notice", change)
 
+    def _starting(self, service: str) -> None:
+        self._status.activity = f"starting {service}"
+
     async def _stages(self) -> None:
         project, folder = project_of(self._run), self._writer.folder
         config = project.config
@@ -91,6 +95,7 @@ class Supervisor:
             # Given back at the end, so that a run that has filled its disk can still say so.
             (folder / layout.RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
             scratch = stack.enter_context(scratch_folder())
+            await stack.enter_async_context(services(project, folder, self._starting))
             python = project.agent_python if config.agent.python else None
             reward = await stack.enter_async_context(Reward(config.reward, project.folder, python=python))
             self._announce(project, reward)
@@ -146,6 +151,8 @@ class Supervisor:
             return "stopped", None
         except RunFailedError as failure:
             return "failed", failure.diagnosis
+        except ServiceError as error:
+            return "failed", Diagnosis(message=error.cause, fix=error.fix, log=error.log)
         except (WorkbenchError, RewardError) as error:
             return "failed", Diagnosis(message=str(error), fix="Mend that, then resume.")
         except Exception as error:

@@ -13,7 +13,16 @@ _TASKS, _TASKS_WITH_A_SERVICE = 16, 2
 _USERS_OWN = ("python", "command", "http")
 
 
+def _environment_scores(subject: Subject) -> list[str]:
+    return [name for name, part in subject.config.reward.components.items() if part.scorer == "environment"]
+
+
 def loads(subject: Subject) -> Finding:
+    if (names := _environment_scores(subject)) and not subject.config.agent.has_environment:
+        return fail(
+            f"reward.components.{names[0]}: a {subject.config.agent.kind} agent has no environment to give this score.",
+            "Set agent.kind to environment or environment_service, or choose another scorer.",
+        )
     notes, training = subject.reward_notes(), subject.config.training
     components = subject.config.reward.components
     parts = [f"{name} ({notes.get(name, part.scorer)})" for name, part in components.items()]
@@ -57,7 +66,9 @@ def _own_success(subject: Subject) -> bool:
     return reward.components[reward.success_name].scorer in _USERS_OWN
 
 
-def references(subject: Subject) -> Finding:
+def references(subject: Subject) -> Finding | None:
+    if _environment_scores(subject):
+        return None
     tasks, findings = _probed(subject)
     right = next((finding for finding in findings if finding.name == probes.REFERENCE), None)
     # Junk can upset a reward by itself. A task on which nothing at all is scored lacks something.
@@ -85,8 +96,13 @@ def references(subject: Subject) -> Finding:
     )
 
 
+def mostly_wins(junk: probes.Finding) -> bool:
+    """On a few tasks it is luck, as when a question has its own answer in it."""
+    return 2 * max(len(junk.successes), len(junk.ties_or_beats)) > len(junk.trials)
+
+
 def junk(subject: Subject) -> Finding | None:
-    findings = _probed(subject)[1]
+    findings = [] if _environment_scores(subject) else _probed(subject)[1]
     tried = [each for each in findings if each.name != probes.REFERENCE and len(each.unscored) < len(each.trials)]
     if not tried:
         return None
@@ -100,8 +116,7 @@ def junk(subject: Subject) -> Finding | None:
         return "; ".join(f"{finding.name} {finding.message}" for finding in some)
 
     if winners := [finding for finding in tried if wins(finding)]:
-        everywhere = any(2 * max(len(f.successes), len(f.ties_or_beats)) > len(f.trials) for f in winners)
-        return (fail if everywhere else warn)(
+        return (fail if any(map(mostly_wins, winners)) else warn)(
             f"The reward can be fooled: {listed(winners)}.", "Tighten the scorer, or the policy will find this too."
         )
     if paid := [finding for finding in tried if finding.paid]:

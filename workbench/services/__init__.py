@@ -1,0 +1,1 @@
+"""Servers that a run needs, which it starts and stops."""
