@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
+
 from widgets.chart import meter
 from widgets.lines import Part, Row, as_row, fit, number
 from widgets.prose import prose
@@ -24,7 +26,9 @@ class Component:
         bar: Part = (" " + meter(self.score or 0, 4), "cyan") if width >= 30 else ""
         total = f" {number(self.contribution):>5}"
         room = width - len(figures) - len(total) - (5 if bar else 0)
-        return [as_row([(fit(self.name, room), "bold"), figures, bar, total])]
+        if cell_len(self.name) <= room:
+            return [as_row([(fit(self.name, room), "bold"), figures, bar, total])]
+        return [as_row([(fit(self.name, width), "bold")]), as_row([" " * room, figures, bar, total])]
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ async def test_every_format_shows_an_episode_then_curves_and_the_lab(opened, nam
         await user.sees("[Metrics]" if run_of(name).status().state != "running" else "Metrics", "Reward ·")
         await user.press("r")
         await user.sees("[3 Audit]", "as recorded")
+        assert "→ ?" not in user.screen
 
 
 async def test_steps_with_only_metrics_are_passed_over(opened):

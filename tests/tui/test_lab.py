@@ -131,9 +131,10 @@ async def test_another_trainers_run_says_what_it_lacks(opened, shared_data):
     async with opened(shared_data / "other-runs/verifiers-wordle") as user:
         await user.sees("episode 1 of")
         await user.press("r")
-        await user.sees("does not record its scorers")
-        await user.press("3")
         await user.sees("does not say which episodes are right")
+        await user.press("1")
+        await user.sees("does not record its scorers", "c chooses a config")
+        await user.press("3")
         await user.press("m")
         await user.sees("success 0.73")
         await user.press("-")

@@ -21,6 +21,11 @@ def batch_label(batch: Batch) -> str:
     return f"validation {batch.step}" if batch.phase == "validation" else batch.phase
 
 
+def task_label(task_id: str) -> str:
+    """A bare number would read as an episode's or a step's."""
+    return f"task {task_id}" if task_id.isdigit() else task_id
+
+
 @dataclass(frozen=True)
 class Step:
     """The episodes of one training step or evaluation, as far as they were recorded when it was read."""

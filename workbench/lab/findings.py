@@ -95,7 +95,7 @@ def _lacks(audit: Audit, recording: Recording) -> Iterator[str]:
     elif not audit.comparable:
         yield "No group has two scored episodes, so there are no rankings. Run several samples for each task."
     if audit.episodes and not audit.components:
-        yield "The run records total rewards, but no components."
+        yield "The run records total rewards, but no components." if audit.reward.scored else "The run has no rewards."
     elif audit.episodes and not audit.success.scored:
         yield "The run does not say which episodes are right. Name the component: key m, or --set success=NAME."
     if unknown := [name for name, each in audit.components.items() if each.weight is None and each.scored]:

@@ -84,7 +84,8 @@ def story(change: Change, success: str | None) -> str:
 def differences(draft: Draft, recording: Recording | None) -> dict[str, list[str]]:
     """By component, how the draft's weight and gate differ from the run's, or without a run from the file's."""
     old = (recording.reward if recording else None) or draft.saved
-    weights = recording.weights if recording and recording.weights else {n: p.weight for n, p in old.components.items()}
+    stated = {name: None if name in draft.unknown_weights else part.weight for name, part in old.components.items()}
+    weights = recording.weights if recording and recording.weights else stated
     found: dict[str, list[str]] = {}
     for name, part in draft.reward.components.items():
         found[name] = [] if name in weights else ["new"]

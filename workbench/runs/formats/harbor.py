@@ -108,7 +108,7 @@ class Harbor(Reader):
         end: End | None = "done" if result.get("finished_at") else None
         if failure:
             end = "timeout" if failure["exception_type"] == "AgentTimeoutError" else "error"
-        missing = None if reward is not None else "Harbor recorded no single reward for it."
+        missing = "Harbor recorded no single reward for it." if reward is None and result else None
         about = result.get("agent_info") or {}
         policy = [about.get("name"), (about.get("model_info") or {}).get("name")]
         facts = {"agent": agent.get("name"), "model": agent.get("model_name"), "source": result.get("source")}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from workbench.runs.index import Index
 
+SOLVED = "Weight worked out from the recorded rewards."
+
 _MOST_ROWS = 400
 _MOST_COMPONENTS = 24
 _TOLERANCE = 1e-5

@@ -1,13 +1,13 @@
 """The lines above and below the Inspector's panes."""
 
 from widgets.lines import Line, count, duration, shorten
-from workbench.browse.catalog import Opened, batch_label
+from workbench.browse.catalog import Opened, batch_label, task_label
 from workbench.browse.marks import Marks
 
 
 def trail(opened: Opened, turn: int | None, width: int) -> Line:
     rows, episode = opened.step.group_of(opened.row), opened.episode
-    parts = [batch_label(opened.step.batch), shorten(episode.task_id, width // 5)]
+    parts = [batch_label(opened.step.batch), shorten(task_label(episode.task_id), width // 5)]
     parts.append(f"episode {opened.row - rows.start + 1} of {len(rows)}")
     parts += [] if turn is None else [f"turn {turn + 1} of {len(episode.turns)}"]
     return [" ", (" › ".join(parts), "bold")]

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 
 from widgets.lines import MISSING, Line, Part, count, fit, number, tone
-from workbench.browse.catalog import Catalog, Step, batch_label
+from workbench.browse.catalog import Catalog, Step, batch_label, task_label
 from workbench.browse.marks import Marks
 from workbench.browse.search import Search
 from workbench.runs.records import Batch
@@ -53,7 +53,7 @@ class StepListing:
     def line(self, row: int, width: int) -> Line:
         index, rows = self.step.index, self.step.group(self._group(row))
         if not self.selectable(row):
-            return [(fit(index.task_id[rows.start], width), "bold blue")]
+            return [(fit(task_label(index.task_id[rows.start]), width), "bold blue")]
         _, at = self.place(row)
         end, turns, tokens = index.end[at], index.turns[at], index.tokens[at]
         sizes = f"{MISSING if turns is None else turns:>4}{MISSING if tokens is None else tokens:>7}"

@@ -8,6 +8,7 @@ from widgets.prose import prose
 from widgets.sheet import Paragraph, Passage, Sheet
 from workbench.browse.catalog import Catalog, Opened
 from workbench.browse.sums import contribution, derive
+from workbench.runs.formats.weights import SOLVED
 from workbench.runs.records import ComponentScore
 
 
@@ -15,7 +16,7 @@ def _component(name: str, score: ComponentScore) -> Component:
     notes = [
         ("withheld: only_if is not met" * score.withheld, "yellow"),
         (f"failed: {score.error}" if score.error else "", "red"),
-        (score.explanation, "dim"),
+        ("" if score.explanation == SOLVED else score.explanation, "dim"),
         (
             f"extracted: {score.extracted}" if score.extracted and score.extracted not in score.explanation else "",
             "dim",
@@ -64,6 +65,7 @@ def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
         passages += _advantage(catalog, opened)
     if episode.untrained:
         passages += prose(f"Not trained on: {episode.untrained}", style="yellow")
-    if catalog.run.lacks:
-        passages += [Paragraph([]), *(Paragraph([(f"· {lack}", "dim")]) for lack in catalog.run.lacks)]
+    solved = any(score.explanation == SOLVED for score in episode.components.values())
+    if lacks := ["The weights are worked out from the recorded rewards."] * solved + catalog.run.lacks:
+        passages += [Paragraph([]), *(Paragraph([(f"· {lack}", "dim")]) for lack in lacks)]
     return Sheet(passages)

@@ -6,12 +6,10 @@ from rewards import probes
 from widgets.lines import Line, count, fit, number, shorten
 from widgets.prose import prose
 from widgets.sheet import Paragraph, Passage
-from workbench.errors import InputError
 from workbench.lab import trials, wording
-from workbench.lab.draft import NO_SCORERS
 from workbench.lab.submission import typed
 from workbench.tasks.task import Task
-from workbench.tui.lab.view import Bench, Subject, View, badge, verdict_passages, waiting
+from workbench.tui.lab.view import Bench, Subject, View, badge, no_scorers, verdict_passages, waiting
 
 
 @dataclass(kw_only=True)
@@ -43,7 +41,7 @@ class Probed(View):
 
 def view(bench: Bench) -> View:
     if bench.draft.project is None:
-        raise InputError(NO_SCORERS)
+        return no_scorers()
     tasks = trials.tasks_to_try(bench.draft, bench.recording)
     if held := bench.held_back(bench.draft.reward.components):
         return waiting(bench, held, trials.paid_probes(bench.draft, tasks), "probe the reward")

@@ -8,12 +8,10 @@ from rewards.text import message_text
 from widgets.lines import number, shorten
 from widgets.sheet import Paragraph, Passage
 from workbench.browse.catalog import Opened, batch_label
-from workbench.errors import InputError
 from workbench.lab import trials
-from workbench.lab.draft import NO_SCORERS
 from workbench.lab.submission import submission_of, typed
 from workbench.runs.records import Batch
-from workbench.tui.lab.view import Bench, Subject, View, verdict_passages
+from workbench.tui.lab.view import Bench, Subject, View, no_scorers, verdict_passages
 
 
 def of_episode(opened: Opened) -> Subject:
@@ -64,7 +62,7 @@ class Tried(View):
 
 def view(bench: Bench, subject: Subject | None) -> View:
     if bench.draft.project is None:
-        raise InputError(NO_SCORERS)
+        return no_scorers()
     subject = subject or neighbour(bench, None, 0)
     held, submission = bench.held_back(bench.draft.reward.components), subject.submission
     if bench.recording and subject.opened and not subject.retyped:

@@ -102,6 +102,15 @@ def failure(message: str) -> Message:
     return Message("Failed", prose(message.partition("\n")[0], style="red"), text=message, style="red")
 
 
+def no_scorers() -> Message:
+    summary: list[Passage] = [Paragraph([("c", "bold cyan"), " chooses a config that has a reward."])]
+    text = (
+        "This run does not record its scorers, only what they gave, so nothing new can be scored.\n\n"
+        "Audit (3) and What if (4) work on the recorded scores. With a config, its scorers run on these episodes."
+    )
+    return Message("No scorers", summary, text=text)
+
+
 def waiting(bench: Bench, held: list[str], calls: int, verb: str) -> Message:
     cost = [f"That is up to {calls:,} calls to judges and services."] * bool(calls)
     lines = [f"{risk}." for risk in consent.risks(bench.draft, held)] + cost
