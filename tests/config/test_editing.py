@@ -37,6 +37,7 @@ training:
     ("changes", "before", "after"),
     [
         ({"model": "a: b"}, "tiny", "'a: b'"),
+        ({"model": "a\x85b\u2028"}, "tiny", '"a\\Nb\\L"'),
         ({"reward.components.tidy.weight": 0.02}, "0.10", "0.02"),
         ({"reward.components.tidy.weight": REMOVE}, ", Weight: 0.10", ""),
         ({"reward.components.correct.weight": 2}, "math}", "math, weight: 2}"),

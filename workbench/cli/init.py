@@ -20,6 +20,10 @@ def command(folder: Path, plain: bool) -> None:
         from workbench.tui.app import NewRun, show
 
         show(NewRun(folder.resolve()))
+        from workbench.wizard.shelf import kept
+
+        if kept(folder.resolve()):
+            click.echo(f"Your draft is kept. To go on with it: lwb init {shlex.quote(str(folder))}")
         return
     from workbench.wizard.starter import write_project
 

@@ -16,6 +16,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from workbench.config.outline import Outline, TooLargeError
 from workbench.config.schema import Config
@@ -124,8 +125,18 @@ def _assign(data: dict[str, Any], keys: Keys, value: Any) -> None:
         data[keys[-1]] = copy.deepcopy(value)
 
 
+class _OneLine(SafeRepresenter):
+    def represent_str(self, data: str) -> Any:
+        # Only double quotes keep every kind of line break on one line, as an escape.
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if data.isprintable() else '"')
+
+
+_OneLine.add_representer(str, _OneLine.represent_str)
+
+
 def _inline(value: Any) -> str:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _OneLine
     yaml.default_flow_style, yaml.width = True, sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.representer.ignore_aliases = lambda _: True

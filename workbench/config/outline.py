@@ -105,7 +105,7 @@ class Outline:
     def _section(self, mapping: Any, models: list[type[BaseModel]], path: KeyPath) -> dict[str, Any]:
         model = models[0] if len(models) == 1 else self._variant(mapping, models, path)
         if model is None:
-            return {}
+            return dict(self.walk(mapping, Any, path))
         fields = {info.alias or name: info for name, info in model.model_fields.items()}
         section: dict[str, Any] = {}
         for key in mapping:
@@ -113,9 +113,10 @@ class Outline:
             if name in fields and name not in section:
                 section[name] = self._entry(mapping, key, fields[name].annotation, (*path, name))
                 continue
-            self._note_line(mapping, key, (*path, str(key)))
-            problem = "given twice. Keep one." if name in section else f"unknown key. {suggest(name, fields)}"
+            problem = "given twice. Keep one." if name in fields else f"unknown key. {suggest(name, fields)}"
             self.problems.append(((*path, str(key)), problem))
+            # It stays in the data, or an edit of its section would take it for absent and write over it.
+            section.setdefault(str(key), self._entry(mapping, key, Any, (*path, str(key))))
         return section
 
     def _variant(self, mapping: Any, models: list[type[BaseModel]], path: KeyPath) -> type[BaseModel] | None:

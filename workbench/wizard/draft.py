@@ -1,22 +1,24 @@
 """The config that is being written. Its text is all the state there is, so comments and order look after themselves."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from workbench.config import editing, reference
 from workbench.config.editing import REMOVE, Keys
 from workbench.config.loading import parse_config
+from workbench.config.outline import Outline, kinds
 from workbench.config.project import Project
 from workbench.config.schema import Config
 from workbench.errors import InputError
-from workbench.wizard.forms import COMPONENTS, Setting, fields, settings, stated
+from workbench.wizard.forms import COLLECTIONS, COMPONENTS, Setting, fields, settings, stated
 
 STAND_INS = {"model": "none", "tasks": {"train": "none"}, "reward": {"components": {"none": {"scorer": "length"}}}}
 """For the required sections that a trial has no use for."""
@@ -80,14 +82,25 @@ class Draft:
     def settings(self) -> list[Setting]:
         return list(settings(self.values))
 
+    def entries(self, collection: Keys) -> dict[str, dict[str, Any]]:
+        found = stated(self.values, collection)
+        pairs = found.items() if isinstance(found, dict) else ()
+        return {name: each if isinstance(each, dict) else {} for name, each in pairs}
+
     @property
-    def components(self) -> dict[str, Any]:
-        found = stated(self.values, COMPONENTS)
-        return (
-            {name: each if isinstance(each, dict) else {} for name, each in found.items()}
-            if type(found) is dict
-            else {}
-        )
+    def components(self) -> dict[str, dict[str, Any]]:
+        return self.entries(COMPONENTS)
+
+    @cached_property
+    def strays(self) -> dict[Keys, str | None]:
+        """The keys that the schema does not know, each with the one that was probably meant, unless that is taken."""
+        (outline := Outline()).walk(self.values, Config)
+        found: dict[Keys, str | None] = {}
+        for path, why in outline.problems:
+            if why.startswith("unknown key") and stated(self.values, keys := tuple(map(str, path))) is not REMOVE:
+                meant = re.search(r'Did you mean "(.*)"', why)
+                found[keys] = meant[1] if meant and stated(self.values, (*keys[:-1], meant[1])) is REMOVE else None
+        return found
 
     @property
     def success(self) -> str | None:
@@ -129,7 +142,7 @@ class Draft:
             known = {keys[-1] for keys, _ in fields(setting.kinds[value], ())}
             changes = {section: {name: each for name, each in present.items() if name in known} | {key: value}}
         elif value is REMOVE:
-            changes = {section: REMOVE} if len(section) and list(present) == [key] else changes
+            changes = {section: REMOVE} if section not in ((), setting.entry) and list(present) == [key] else changes
         elif section == ("tasks",) and key in _RIVALS:
             changes["tasks", _RIVALS[key]] = REMOVE
         else:
@@ -143,33 +156,53 @@ class Draft:
                 raise InputError(str(problem))
         return draft
 
-    def with_component(self, scorer: str) -> tuple[Self, str]:
-        """Also returns its name. Beside the component that means solved, it starts with a small weight."""
-        names = (scorer if number == 1 else f"{scorer}_{number}" for number in range(1, len(self.components) + 2))
-        name = next(name for name in names if name not in self.components)
-        return self.changed(
-            {(*COMPONENTS, name): {"scorer": scorer} | ({"weight": 0.1} if self.components else {})}
-        ), name
+    def with_entry(self, collection: Keys, answer: str) -> tuple[Self, Keys]:
+        """`answer` is its kind where entries have kinds, and else its name. Also returns where it is."""
+        taken, value = self.entries(collection), {}
+        if known := COLLECTIONS[collection].kinds:
+            value = {kinds(list(known.values()))[0]: answer}
+            names = (answer if number == 1 else f"{answer}_{number}" for number in itertools.count(1))
+            answer = next(name for name in names if name not in taken)
+        # Beside the component that means solved, a new one starts small.
+        weight = {"weight": 0.1} if collection == COMPONENTS and taken else {}
+        self._check_name(keys := (*collection, answer))
+        return self.changed({keys: value | weight}), keys
 
-    def _mentions(self, name: str) -> list[Keys]:
+    def _check_name(self, keys: Keys) -> None:
+        if not keys[-1] or stated(self.values, keys) is not REMOVE:
+            raise InputError("Give a name that is not taken.")
+        if keys[:-1] in COLLECTIONS:
+            try:
+                TypeAdapter(get_args(COLLECTIONS[keys[:-1]].info.annotation)[0]).validate_python(keys[-1])
+            except ValidationError as error:
+                raise InputError(f"{keys[-1]}: {error.errors()[0]['msg']}. Give another name.") from None
+
+    def _mentions(self, keys: Keys) -> list[Keys]:
         places = [("reward", "success"), *((*COMPONENTS, other, "only_if") for other in self.components)]
-        return [keys for keys in places if stated(self.values, keys) == name]
+        return [place for place in places if keys == (*COMPONENTS, stated(self.values, place))]
 
-    def without_component(self, name: str) -> Self:
-        return self.changed(dict.fromkeys([*self._mentions(name), (*COMPONENTS, name)], REMOVE))
+    def without(self, keys: Keys) -> Self:
+        last = list(self.entries(keys[:-1])) == [keys[-1]] and len(keys) == 2
+        return self.changed(dict.fromkeys([*self._mentions(keys), keys[:-1] if last else keys], REMOVE))
 
-    def renamed(self, name: str, new: str) -> Self:
-        if new != name and (not new or new in self.components):
-            raise InputError("Give a name that no other component has.")
-        draft = self.changed(dict.fromkeys(self._mentions(name), new))
-        return replace(draft, text=editing.renamed(draft.text, COMPONENTS, name, new))
-
-    def moved(self, name: str, by: int) -> Self:
-        """What means solved stays as it is, although the default for that is the first component."""
-        names = list(self.components)
-        if not 0 <= (place := names.index(name) + by) < len(names):
+    def renamed(self, keys: Keys, new: str) -> Self:
+        if new == keys[-1]:
             return self
-        draft = replace(self, text=editing.swapped(self.text, COMPONENTS, name, names[place]))
+        self._check_name((*keys[:-1], new))
+        draft = self.changed(dict.fromkeys(self._mentions(keys), new))
+        return replace(draft, text=editing.renamed(draft.text, keys[:-1], keys[-1], new))
+
+    def weighed(self, name: str, by: float) -> Self:
+        weight = self.components[name].get("weight", 1)
+        weight = weight if isinstance(weight, int | float) else 1
+        return self.changed({(*COMPONENTS, name, "weight"): round(weight + by, 10) + 0.0})
+
+    def moved(self, keys: Keys, by: int) -> Self:
+        """What means solved stays as it is, although the default for that is the first component."""
+        names = list(self.entries(keys[:-1]))
+        if not 0 <= (place := names.index(keys[-1]) + by) < len(names):
+            return self
+        draft = replace(self, text=editing.swapped(self.text, keys[:-1], keys[-1], names[place]))
         return draft if draft.success == self.success else draft.changed({("reward", "success"): self.success})
 
     def merged(self) -> Self:

@@ -1,6 +1,7 @@
 """The schema as settings to fill in, and their values as one line of text."""
 
 import contextlib
+import inspect
 import json
 import re
 import shlex
@@ -43,13 +44,15 @@ class Setting:
     keys: Keys
     info: FieldInfo
     particular: bool = False
-    """Not every kind of agent or scorer has it."""
+    """Its kind of agent or scorer declares it, rather than inherits it."""
     kinds: dict[str, type[BaseModel]] = field(default_factory=dict)
     """Empty, unless this is the setting that names its section's kind."""
     optional: Keys = ()
     """The section around it that can be left out altogether, if there is one."""
     dormant: bool = False
     """That section is left out now."""
+    entry: Keys = ()
+    """The component or service that it belongs to."""
 
     @property
     def name(self) -> str:
@@ -140,17 +143,35 @@ def fields(model: type[BaseModel], keys: Keys) -> Iterator[tuple[Keys, FieldInfo
     return (((*keys, info.alias or name), info) for name, info in model.model_fields.items())
 
 
+def particular(key: str, kind: type[BaseModel]) -> bool:
+    return key in inspect.get_annotations(kind)
+
+
+def _collections(model: type[BaseModel], keys: Keys) -> Iterator[Setting]:
+    for inner, info in fields(model, keys):
+        if get_origin(info.annotation) is dict and (models := entries_of(info.annotation)):
+            yield Setting(inner, info, kinds=kinds(models)[1] if models[1:] else {})
+        elif len(models := section_of(info.annotation)) == 1:
+            yield from _collections(models[0], inner)
+
+
+COLLECTIONS = {each.keys: each for each in _collections(Config, ())}
+"""The mappings from names that the user chooses to sections, such as components and services."""
+
+
 def _of_kind(
     values: Mapping[str, Any], keys: Keys, models: list[type[BaseModel]], info: FieldInfo
 ) -> Iterator[Setting]:
+    if not models[1:]:
+        yield from settings(values, models[0], keys)
+        return
     tag, by_name = kinds(models)
     model = by_name.get(str(stated(values, (*keys, tag))))
     model = model or (type(info.default) if type(info.default) in models else models[0])
     yield Setting((*keys, tag), model.model_fields[tag], kinds=by_name)
     if info.default is not None or isinstance(stated(values, keys), Mapping):
-        shared = set.intersection(*({inner for inner, _ in fields(each, keys)} for each in models))
         for setting in settings(values, model, keys):
-            own = len(setting.keys) == len(keys) + 1 and setting.keys not in shared
+            own = setting.keys[:-1] == keys and particular(setting.keys[-1], model)
             yield replace(setting, particular=True) if own else setting
 
 
@@ -158,11 +179,12 @@ def settings(values: Mapping[str, Any], model: type[BaseModel] = Config, keys: K
     """All that can be set in a config with these values, whose kinds of agent and scorer decide what there is."""
     for inner, info in fields(model, keys):
         given = stated(values, inner)
-        if inner == COMPONENTS:
+        if inner in COLLECTIONS:
             for name in given if isinstance(given, Mapping) else ():
-                yield from _of_kind(values, (*inner, name), entries_of(info.annotation), info)
+                for setting in _of_kind(values, (*inner, name), entries_of(info.annotation), info):
+                    yield replace(setting, entry=(*inner, name))
         elif models := section_of(info.annotation):
-            for setting in _of_kind(values, inner, models, info) if models[1:] else settings(values, models[0], inner):
+            for setting in _of_kind(values, inner, models, info):
                 if info.default is None:
                     dormant = setting.dormant or not isinstance(given, Mapping)
                     setting = replace(setting, optional=setting.optional or inner, dormant=dormant)

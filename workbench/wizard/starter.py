@@ -17,7 +17,7 @@ from workbench.wizard.forms import COMPONENTS, Setting, stated, summary
 from workbench.wizard.origins import from_file
 from workbench.wizard.steps import STEPS
 
-_AGENT = FOLDER / "agents" / "with_calculator.py"
+_AGENT = {"agent.py": "with_calculator.py", "tools.py": "tools_calculator.py"}
 _PROJECT = FOLDER / "calculator" / "project"
 _FILES = ("agent.py", "rewards.py", "data/train.jsonl", "data/test.jsonl")
 _INTRODUCTION = """\
@@ -29,15 +29,16 @@ _INTRODUCTION = """\
 
 
 def with_starter_agent(draft: Draft) -> Draft:
-    """Writes a tool loop to agent.py, and points the draft at it. An agent.py that is there already stays."""
-    file = draft.folder / "agent.py"
-    if file.exists():
+    """Writes a tool loop and its tool, and points the draft at them. Nothing is overwritten."""
+    if taken := [name for name in _AGENT if (draft.folder / name).exists()]:
         raise InputError(
-            f"{file} exists, and is left as it is. To use it, set kind to python and entry to agent.py:solve."
+            f"{draft.folder} already has {' and '.join(taken)}, so nothing was written. "
+            "To use an agent of your own, set kind to python, and entry to its file and function."
         )
     draft = draft.set(next(setting for setting in draft.settings if setting.name == "agent.kind"), "python")
     draft.folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(_AGENT, file)
+    for name, source in _AGENT.items():
+        shutil.copyfile(FOLDER / "agents" / source, draft.folder / name)
     return draft.changed({("agent", "entry"): "agent.py:solve"})
 
 
@@ -58,12 +59,14 @@ def _commented(draft: Draft) -> str:
     for step in (STEPS[-1], STEPS[1], STEPS[0], *STEPS[2:-1]):
         shown = step.form(draft)[0]
         for name in draft.components if COMPONENTS[0] in step.sections else ():
-            shown += [each for each in step.form(draft, name)[0] if stated(draft.values, each.keys) is not REMOVE]
+            own = step.form(draft, (*COMPONENTS, name))[0]
+            shown += [each for each in own if stated(draft.values, each.keys) is not REMOVE]
         for setting in sorted(shown, key=lambda each: (each.keys[0] not in step.sections[:1], len(each.keys))):
             for depth in range(1, len(setting.keys)):
                 if (section := setting.keys[:depth]) not in opened:
                     opened.add(section)  # type: ignore[arg-type]
-                    lines += [""] * (depth == 1) + [f"{'  ' * (depth - 1)}{section[-1]}:"]
+                    unset = "# " * (stated(draft.values, section) is REMOVE)
+                    lines += [""] * (depth == 1) + [f"{'  ' * (depth - 1)}{unset}{section[-1]}:"]
             lines += _entry(draft, setting)
     return "\n".join(lines) + "\n"
 

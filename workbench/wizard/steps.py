@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from workbench.config.editing import REMOVE
+from workbench.config.editing import REMOVE, Keys
 from workbench.wizard.draft import Draft, Problem
-from workbench.wizard.forms import COMPONENTS, Setting, stated
+from workbench.wizard.forms import Setting, stated
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,12 @@ class Step:
 
     def label(self, setting: Setting) -> str:
         """Its key, without the part that the step or the open component has said already."""
-        said = 3 if setting.keys[:2] == COMPONENTS else int(setting.keys[0] in self.sections[:1])
+        said = len(setting.entry) or int(setting.keys[0] in self.sections[:1])
         return ".".join(setting.keys[said:] or setting.keys)
 
-    def form(self, draft: Draft, component: str | None = None) -> tuple[list[Setting], list[Setting]]:
+    def form(self, draft: Draft, entry: Keys = ()) -> tuple[list[Setting], list[Setting]]:
         """The settings to show, and those to fold. What is required, set, or particular to a kind is never folded."""
-        inside = () if component is None else (*COMPONENTS, component)
-        own = [
-            setting
-            for setting in draft.settings
-            if self.owns(setting.keys[0]) and (setting.keys[:3] == inside if inside else setting.keys[:2] != COMPONENTS)
-        ]
+        own = [each for each in draft.settings if self.owns(each.keys[0]) and each.entry == entry]
         named = self.shown.split()
 
         def matters(setting: Setting) -> bool:
@@ -57,8 +52,8 @@ STEPS = (
         "train columns.prompt columns.reference template system validation validation_size test",
     ),
     Step("Model", "What is trained", ("model", "hub"), "model hub"),
-    Step("Agent", "What calls the model", ("agent",), "kind max_turns timeout"),
-    Step("Reward", "What it is paid for", ("reward",), "success weight only_if"),
+    Step("Agent", "What calls the model", ("agent", "services"), "kind max_turns timeout place"),
+    Step("Reward", "What it is paid for", ("reward",), "success weight only_if api_key_env"),
     Step("Hardware", "Where it trains", ("hardware", "runtime"), "preset gpus runtime.python"),
     Step(
         "Training",

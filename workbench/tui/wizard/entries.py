@@ -7,10 +7,11 @@ from rich.cells import cell_len
 
 from widgets.lines import Line, fit, shorten
 from widgets.rows import Table
+from workbench.config.editing import Keys
 from workbench.wizard.forms import Setting
 from workbench.wizard.report import Block
 
-_WIDEST_LABEL = 17
+_WIDEST_LABEL = 22
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class Entry:
     help: str = ""
     style: str = ""
     problem: str = ""
+    keys: Keys = ()
+    """Its place in the config, if it has one."""
     setting: Setting | None = None
-    component: str | None = None
     trial: str | None = None
     """What the right pane shows while the cursor is here, in place of the step's trial."""
     shows: tuple[str, Sequence[Block]] | None = None

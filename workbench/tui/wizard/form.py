@@ -2,28 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from textual.widgets import Input
 
 from rewards.scorers import SCORERS
-from workbench.config.editing import REMOVE
+from workbench.config.editing import REMOVE, Keys
 from workbench.tasks.preview import Preview
 from workbench.tui.prompt import Question
 from workbench.tui.wizard.entries import Entry
 from workbench.tui.wizard.panes import Panes
+from workbench.wizard import choices
 from workbench.wizard.draft import Draft
-from workbench.wizard.forms import COMPONENTS, LINE_BREAK, Setting, stated, summary
+from workbench.wizard.forms import COLLECTIONS, COMPONENTS, LINE_BREAK, Setting, stated, summary
 from workbench.wizard.origins import MODELS
 from workbench.wizard.steps import STEPS, Step
 
 _NEXT = "→ and ← move between the steps from any row, and so do 1 to 7. Nothing is lost."
-
-
-class Option(NamedTuple):
-    label: str
-    value: Any
-    help: str = ""
 
 
 class _Picker(NamedTuple):
@@ -37,10 +33,10 @@ class Form(Panes):
         super().__init__()
         self.draft, self.at = draft, step
         self.first_rows = Preview()
-        self.component: str | None = None
-        """The one whose settings are open."""
+        self.opened: Keys = ()
+        """The component or service whose settings are shown, in place of the step's."""
         self.picker: _Picker | None = None
-        self._unfolded: set[tuple[int, str | None]] = set()
+        self._unfolded: set[tuple[int, Keys]] = set()
 
     @property
     def step(self) -> Step:
@@ -52,121 +48,147 @@ class Form(Panes):
     def action_step(self, by: int) -> None:
         raise NotImplementedError
 
+    def action_editor(self) -> None:
+        raise NotImplementedError
+
     def commands(self) -> list[Entry]:
         """The step's rows that do something."""
         raise NotImplementedError
 
-    def show_form(self, cursor: int | None = None) -> None:
+    def show_form(self, cursor: int | Keys | None = None) -> None:
+        """By default the cursor stays with its setting, which moves out of the fold when it is set."""
         if self.picker:
-            self.show_entries(self.picker.name, "Enter chooses, Esc cancels", self.picker.entries, cursor)
-            return
-        if self.component not in self.draft.components:
-            self.component = None
-        shown, folded = self.step.form(self.draft, self.component)
-        place = (self.at, self.component)
-        entries = [*self._components(), *map(self._setting, shown)]
-        commands = self.commands() if self.component is None else []
-        entries = commands + entries if self.step is STEPS[-1] else entries + commands
+            place = cursor if isinstance(cursor, int) else None
+            return self.show_entries(self.picker.name, "Enter chooses, Esc cancels", self.picker.entries, place)
+        if stated(self.draft.values, self.opened) is REMOVE:
+            self.opened = ()
+        entries = list(self._entries())
+        if not isinstance(cursor, int):
+            wanted = cursor or (self.entry and self.entry.keys)
+            cursor = next((at for at, each in enumerate(entries) if wanted and each.keys == wanted), None)
+        if self.opened:
+            name = f"{self.step.name} › {self.opened[-1]}"
+            return self.show_entries(name, f"Esc: all {self.opened[-2]}", entries, cursor)
+        return self.show_entries(self.step.name, self.step.purpose, entries, cursor)
+
+    def _entries(self) -> Iterator[Entry]:
+        shown, folded = self.step.form(self.draft, self.opened)
+        last, place = self.step is STEPS[-1], (self.at, self.opened)
+        settings = list(map(self._setting, shown))
+        if self.opened:
+            yield from settings
+        else:
+            yield from self._strays()
+            named = [row for keys in COLLECTIONS if self.step.owns(keys[0]) for row in self._collection(keys)]
+            commands = self.commands()
+            groups = (commands, settings, named) if last else (settings, commands, named)
+            yield from chain(*((named, settings) if self.step.owns("reward") else groups))
         if folded:
             label = "− fewer" if place in self._unfolded else f"+ {len(folded)} more"
-            names = ", ".join(setting.keys[-1] for setting in folded)
-            entries.append(Entry(label, partial(self._fold, place), help=names, style="dim"))
-            entries += map(self._setting, folded if place in self._unfolded else ())
-        if self.component is None and self.step is not STEPS[-1]:
-            following = STEPS[self.at + 1]
-            entries.append(Entry(f"→ Next: {following.name}", partial(self.action_step, 1), help=_NEXT, style="green"))
-        # A setting moves out of the fold when it is set, and the cursor goes with it.
-        if cursor is None and self.entry and (was := self.entry.setting):
-            cursor = next(
-                (at for at, each in enumerate(entries) if each.setting and each.setting.keys == was.keys), None
-            )
-        if self.component is None:
-            self.show_entries(self.step.name, self.step.purpose, entries, cursor)
-        else:
-            self.show_entries(f"Reward › {self.component}", "Esc: all components", entries, cursor)
+            yield Entry(label, partial(self._fold, place), help=", ".join(map(self.step.label, folded)), style="dim")
+            yield from map(self._setting, folded if place in self._unfolded else ())
+        if not self.opened and not last:
+            yield Entry(f"→ Next: {STEPS[self.at + 1].name}", partial(self.action_step, 1), help=_NEXT, style="green")
 
-    def _fold(self, place: tuple[int, str | None]) -> None:
+    def _fold(self, place: tuple[int, Keys]) -> None:
         self._unfolded ^= {place}
         self.show_form()
 
-    def _problem(self, key: str) -> str:
-        return next((str(problem) for problem in self.draft.problems if problem.within(key)), "")
+    def _problem(self, keys: Keys) -> str:
+        return next((str(problem) for problem in self.draft.problems if problem.within(".".join(keys))), "")
 
     def _setting(self, setting: Setting) -> Entry:
-        value, key = stated(self.draft.values, setting.keys), setting.keys[-1]
-        text, help, label = setting.text(setting.default if value is REMOVE else value), setting.help, key
+        value = stated(self.draft.values, setting.keys)
+        text, help = setting.text(setting.default if value is REMOVE else value), setting.help
+        label = self.step.label(setting)
         if setting.keys[:2] == ("tasks", "columns"):
-            label, text = f"{key} column", text or self.first_rows.mapping.get(key) or ""  # type: ignore[call-overload]
-        elif setting.keys[0] == "evaluation":
-            label = f"eval {key}"
+            label = f"{setting.keys[-1]} column"
+            text = text or self.first_rows.mapping.get(setting.keys[-1]) or ""  # type: ignore[call-overload]
         elif setting.name == "reward.success":
             text = text or self.draft.success or ""
         elif text in setting.kinds:
             help = summary(setting.kinds[text])
-        problem = self._problem(setting.name)
-        text = text or ("needed" if setting.required else "–")
-        style = "dim" if value is REMOVE else "cyan"
-        return Entry(label, partial(self._edit, setting), text, help, style, problem, setting)
+        edit = partial(self._edit, setting)
+        if value is REMOVE and setting.required:
+            return Entry(label, edit, "✗ needed", help, "red", keys=setting.keys, setting=setting)
+        text, style = "–" if text in ("", "[]", "{}") else text, "dim" if value is REMOVE else "cyan"
+        return Entry(label, edit, text, help, style, self._problem(setting.keys), setting.keys, setting)
 
-    def _components(self) -> Iterator[Entry]:
-        if not self.step.owns("reward") or self.component is not None:
-            return
-        for name, given in self.draft.components.items():
-            scorer, gate = given.get("scorer"), given.get("only_if")
-            value = f"{scorer} ×{given.get('weight', 1)}" + f" if {gate}" * bool(gate)
-            help = summary(SCORERS[scorer]) if scorer in SCORERS else ""
-            problem = self._problem(".".join((*COMPONENTS, name)))
-            yield Entry(name, partial(self._open, name), value, help, "cyan", problem, component=name)
-        yield Entry("+ Add a component", self._add, help="The reward is the weighted sum of its components.")
+    def _strays(self) -> Iterator[Entry]:
+        def mend(keys: Keys, meant: str) -> None:
+            self.change(self.draft.renamed(keys, meant))
 
-    def _open(self, name: str) -> None:
-        self.component = name
-        self.show_form(0)
+        for keys, meant in self.draft.strays.items():
+            if self.step.owns(keys[0]):
+                help = f"Enter makes it {meant}" if meant else "Enter opens the YAML in your editor"
+                choose = partial(mend, keys, meant) if meant else self.action_editor
+                yield Entry(keys[-1], choose, "✗ unknown key", f"{help}, and d removes it.", "red", keys=keys)
 
-    def _add(self) -> None:
-        def add(scorer: str) -> None:
-            draft, name = self.draft.with_component(scorer)
+    def _collection(self, collection: Keys) -> Iterator[Entry]:
+        for name, given in self.draft.entries(collection).items():
+            keys, help = (*collection, name), COLLECTIONS[collection].help
+            if collection == COMPONENTS:
+                scorer, gate = str(given.get("scorer", "?")), given.get("only_if")
+                value = f"{scorer} ×{given.get('weight', 1)}" + f" if {gate}" * bool(gate)
+                help = summary(SCORERS[scorer]) if scorer in SCORERS else ""
+            else:
+                first = next(each for each in self.draft.settings if each.entry == keys)
+                value = first.text(stated(self.draft.values, first.keys))
+            yield Entry(name, partial(self._open, keys), value, help, "cyan", self._problem(keys), keys)
+        add = partial(self._add, collection)
+        yield Entry(f"+ Add a {collection[-1].removesuffix('s')}", add, help=COLLECTIONS[collection].help)
+
+    def _open(self, keys: Keys) -> None:
+        self.opened = keys
+        self.show_form(self._first_needed(keys) or 0)
+
+    def _first_needed(self, section: Keys) -> Keys:
+        inside = (each for each in self.draft.settings if each.keys[:-1] == section and each.required)
+        return next((each.keys for each in inside if stated(self.draft.values, each.keys) is REMOVE), ())
+
+    def _add(self, collection: Keys) -> None:
+        def add(answer: str) -> None:
+            draft, keys = self.draft.with_entry(collection, answer)
             self.change(draft)
-            if self._problem(".".join((*COMPONENTS, name))):
-                self._open(name)
-            self.show_form(1 if self.component else len(draft.components) - 1)
+            self._open(keys) if self._problem(keys) else self.show_form(keys)
 
-        self.pick("Scorer", [Option(name, name, summary(scorer)) for name, scorer in SCORERS.items()], add)
+        if kinds := COLLECTIONS[collection].kinds:
+            self.pick(f"New {collection[-1].removesuffix('s')}", choices.of_kinds(kinds), add)
+        else:
+            self.prompt.ask(Question("Name", add))
 
-    def pick(self, name: str, options: list[Option], then: Callable[[Any], None], current: Any = REMOVE) -> None:
+    def pick(self, name: str, options: list[choices.Option], then: Callable[[Any], None], now: Any = REMOVE) -> None:
         def chosen(value: Any) -> None:
             self.retreat()
             then(value)
 
-        entries = [Entry(each.label, partial(chosen, each.value), help=each.help) for each in options]
+        entries = [
+            Entry(
+                label,
+                partial(chosen, value),
+                sample,
+                help,
+                "dim" * bool(sample),
+                shows=(label, about) if about else None,
+            )
+            for label, value, help, sample, about in options
+        ]
         self.picker = _Picker(name, entries, self.rows.cursor)
-        self.show_form(next((at for at, each in enumerate(options) if each.value == current), 0))
-
-    def _options(self, setting: Setting) -> list[Option]:
-        if setting.kinds:
-            return [Option(name, name, summary(kind)) for name, kind in setting.kinds.items()]
-        default = Option("(the default)", REMOVE, setting.help)
-        if setting.keys[:2] == ("tasks", "columns") and (first := self.first_rows).columns:
-            columns = [Option(name, name, str(first.rows[0].cells.get(name, ""))[:200]) for name in first.columns]
-            return [default, *columns, Option("(no column)", "none")]
-        if setting.name == "reward.success" or (setting.keys[:2] == COMPONENTS and setting.keys[-1] == "only_if"):
-            return [
-                default,
-                *(Option(name, name, setting.help) for name in self.draft.components if name != self.component),
-            ]
-        return [Option(setting.text(choice), choice, setting.help) for choice in setting.choices]
+        self.show_form(next((at for at, each in enumerate(options) if each.value == now), 0))
 
     def _edit(self, setting: Setting) -> None:
         value = stated(self.draft.values, setting.keys)
 
         def set_to(new: Any) -> None:
             self.change(self.draft.set(setting, new))
+            if setting.kinds:
+                self.show_form(self._first_needed(setting.keys[:-1]))
 
         def typed(text: str) -> None:
             set_to(setting.parse(text))
 
-        if options := self._options(setting):
-            self.pick(setting.keys[-1], options, set_to, setting.default if value is REMOVE else value)
+        if options := choices.options(setting, self.draft, self.first_rows):
+            self.pick(self.step.label(setting), options, set_to, setting.default if value is REMOVE else value)
         elif setting.is_path:
             others = list(MODELS) if setting.name == "model" else []
             self.ask_path(setting.name, typed, self.draft.folder, setting.text(value), others)
@@ -174,51 +196,47 @@ class Form(Panes):
             advice = setting.help.replace("`", "") + " Ctrl+J breaks the line." * setting.is_text
             self.prompt.ask(Question(setting.name, typed, setting.text(value), advice=lambda _: advice))
 
+    @property
+    def _here(self) -> Keys:
+        return self.entry.keys if self.entry else ()
+
     def can(self, action: str) -> bool:
-        entry = self.entry
-        if action in ("weigh", "shift", "remove", "rename"):
-            return bool(entry and entry.component is not None)
+        if action == "weigh":
+            return self._here[:-1] == COMPONENTS
+        if action in ("shift", "remove", "rename"):
+            return self._here[:-1] in COLLECTIONS or (action == "remove" and self._here in self.draft.strays)
         if action == "reset":
-            setting = entry and entry.setting
-            return bool(setting and not setting.required and stated(self.draft.values, setting.keys) is not REMOVE)
+            setting = self.entry and self.entry.setting
+            removable = setting and (setting.optional or not setting.required)
+            return bool(removable and stated(self.draft.values, self._here) is not REMOVE)
         return action != "line_break" or self.prompt.question is not None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.can(action) if action == "line_break" else super().check_action(action, parameters)
 
     def retreat(self) -> bool:
+        cursor: int | Keys
         if self.picker:
             cursor, self.picker = self.picker.back_to, None
-        elif self.component is not None:
-            cursor, self.component = list(self.draft.components).index(self.component), None
+        elif self.opened:
+            cursor, self.opened = self.opened, ()
         else:
             return False
         self.show_form(cursor)
         return True
 
-    def _with_component(self, changed: Callable[[str], Draft]) -> None:
-        if self.entry and (name := self.entry.component) is not None:
-            self.attempt(lambda: self.change(changed(name)))
-            if name in self.draft.components:
-                self.show_form(list(self.draft.components).index(name))
-
     def action_weigh(self, by: int) -> None:
-        def weighed(name: str) -> Draft:
-            weight = self.draft.components[name].get("weight", 1)
-            weight = weight if isinstance(weight, int | float) else 1
-            return self.draft.changed({(*COMPONENTS, name, "weight"): round(weight + 0.1 * by, 10) + 0.0})
-
-        self._with_component(weighed)
+        self.attempt(lambda: self.change(self.draft.weighed(self._here[-1], 0.1 * by)))
 
     def action_shift(self, by: int) -> None:
-        self._with_component(lambda name: self.draft.moved(name, by))
+        self.attempt(lambda: self.change(self.draft.moved(self._here, by)))
 
     def action_remove(self) -> None:
-        self._with_component(self.draft.without_component)
+        self.attempt(lambda: self.change(self.draft.without(self._here)))
 
     def action_rename(self) -> None:
-        if self.entry and (name := self.entry.component) is not None:
-            self.prompt.ask(Question("Name", lambda new: self.change(self.draft.renamed(name, new)), name))
+        keys = self._here
+        self.prompt.ask(Question("Name", lambda new: self.change(self.draft.renamed(keys, new)), keys[-1]))
 
     def action_reset(self) -> None:
         if self.entry and (setting := self.entry.setting):

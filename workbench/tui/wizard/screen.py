@@ -112,9 +112,7 @@ class Wizard(Trying):
         launch = "» Launching…" if self.lanes.busy("launch") else launch
         return [
             Entry(launch, self._launch_if_sound, help=_LAUNCH.format(name), style="bold green"),
-            Entry(
-                f"» Save {name}", self.action_save, help=f"Writes {self.draft.path}, and starts nothing.", shows=yaml
-            ),
+            Entry(f"» Save {name}", self.action_save, help=_SAVE.format(self.draft.path), shows=yaml),
             Entry("» See the commands", self.action_zoom, help="Ports are chosen anew at launch.", trial="commands"),
             Entry("» Take a baseline", partial(self.start, "baseline"), help=_BASELINE, trial="baseline"),
         ]
@@ -137,8 +135,8 @@ class Wizard(Trying):
 
     def _write_agent(self) -> None:
         self.change(with_starter_agent(self.draft))
-        self.show_form(1)
-        self.say("Wrote agent.py. It is run again whenever you save it.")
+        self.show_form(("agent", "entry"))
+        self.say("Wrote agent.py and tools.py. The agent is run again whenever you save it.")
 
     def action_undo(self) -> None:
         earlier = self._earlier[:-1]
@@ -239,4 +237,5 @@ _WITH_MODEL = "One real episode, scored. It loads the model, and downloads it fi
 _WITH_ENDPOINT = "One real episode, scored, with any OpenAI-compatible server in place of the model."
 _STARTER = "A short tool loop on the OpenAI client, for you to change. Any agent that calls that API will do."
 _LAUNCH = "Saves {} and starts the run, once the doctor has passed it. The run goes on when you quit."
+_SAVE = "Writes {}, and starts nothing. z widens the YAML, and e opens it in your editor."
 _BASELINE = "Optional, and takes minutes: finds out whether this set-up can learn before you pay for a whole run."

@@ -65,7 +65,11 @@ class Start(Panes):
     def on_mount(self) -> None:
         self.rows.focus()
         self.heading.show([(" New run  ", "bold"), str(self._folder)])
-        self.fetch("list", lambda: list(self._entries()), partial(self.show_entries, "Start from", ""))
+        self.fetch(
+            "list",
+            lambda: list(self._entries()),
+            partial(self.show_entries, "Start from", "Your own files, or a recipe"),
+        )
 
     def on_unmount(self) -> None:
         self._left = True

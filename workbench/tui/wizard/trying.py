@@ -13,7 +13,7 @@ from workbench.tasks.preview import Preview, preview
 from workbench.tui.wizard.attempts import Attempts
 from workbench.tui.wizard.blocks import MARKS
 from workbench.tui.wizard.form import Form
-from workbench.wizard.draft import Draft
+from workbench.wizard.draft import Draft, Problem
 from workbench.wizard.report import Block, Excerpt, Report, note
 from workbench.wizard.steps import STEPS
 from workbench.wizard.trials import TRIALS, Stamps, first_rows, stamps_of
@@ -75,10 +75,16 @@ class Trying(Form):
         self._preview()
         here = self.step.name.lower()
         self._visited |= {here} - {"review"}
-        for trial in {here, *self._visited, *(["commands"] if self.step is STEPS[-1] else [])}:
-            if self.attempts.report(trial) is None and not self._costs_money(trial):
+        for trial in filter(self._due, [here, *(["commands"] if self.step is STEPS[-1] else [])]):
+            self.start(trial)
+        # The other steps catch up one at a time, so that they do not slow the one that is being looked at.
+        if not any(report and report.doing for report in map(self.attempts.report, [here, *self._visited])):
+            for trial in sorted(filter(self._due, self._visited), key=list(TRIALS).index)[:1]:
                 self.start(trial)
         self.reported()
+
+    def _due(self, trial: str) -> bool:
+        return self.attempts.report(trial) is None and not self._costs_money(trial)
 
     def _preview(self) -> None:
         draft, wanted = self.draft, (self.draft.values.get("tasks"), self._stamps.get("tasks"))
@@ -106,6 +112,8 @@ class Trying(Form):
                 mark = MARKS["fail"]
             elif report:
                 mark = ("…", "dim") if report.doing and report.status != "fail" else MARKS[report.status]
+            elif step.name.lower() in self._visited and self._due(step.name.lower()):
+                mark = ("…", "dim")
             parts += [(f"[{step.name}]", "bold cyan") if at == self.at else f" {step.name} ", mark, " "]
         name = f"{self.draft.path.name}{', unsaved' * self.draft.unsaved} "
         self.heading.show(parts, [(name, "dim")] if self.size.width >= 72 + len(name) else [])
@@ -119,6 +127,12 @@ class Trying(Form):
         ends = [sum(len(step.name) + 4 for step in STEPS[: at + 1]) for at in range(len(STEPS))]
         return next((at for at, end in enumerate(ends) if event.widget is self.heading and event.x < end), None)
 
+    def _explained(self, problem: Problem) -> Block:
+        setting = next((each for each in self.draft.settings if problem.within(each.name)), None)
+        if setting and setting.name == problem.key and problem.why.startswith("missing"):
+            return note("fail", f"{problem.key} is needed.", setting.help.replace("`", ""))
+        return note("fail", str(problem), "" if setting else "Press e to edit the YAML.")
+
     def show_right(self) -> None:
         if self.entry and self.entry.shows:
             return super().show_right()
@@ -126,7 +140,7 @@ class Trying(Form):
         report = self.attempts.report(trial) or Report(doing="starting")
         blocks: list[Block] = report.blocks
         if problems := self.step.problems(self.draft):
-            report, blocks = Report(), [note("fail", str(problem)) for problem in problems]
+            report, blocks = Report(), [*map(self._explained, problems)]
         elif self.attempts.report(trial) is None and (trial in _UNTRIED or self._costs_money(trial)):
             untried = _UNTRIED.get(trial, "This calls a judge or a service, which may cost money. Press t to try it.")
             report, blocks = Report(), [Excerpt("", untried)]

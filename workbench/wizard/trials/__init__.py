@@ -27,7 +27,7 @@ _SAMPLED = ("samples_per_task", "max_tokens", "context", "temperature", "top_p",
 TRIALS = {
     "tasks": Trial("As understood", "tasks:surveyed", ("tasks", "model", "hub", "training"), ("context", "max_tokens")),
     "model": Trial("Looked up", "model:looked_up", ("model", "hub", "runtime", "training"), ("swift_args", "tuner")),
-    "agent": Trial("One episode", "agent:rehearsed", ("tasks", "agent")),
+    "agent": Trial("One episode", "agent:rehearsed", ("tasks", "agent", "services")),
     "episode": Trial("One episode", "agent:sampled", None, _SAMPLED),
     "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward")),
     "hardware": Trial("This machine", "plan:machine", _PLANNED),

@@ -4,12 +4,12 @@ from rewards import probes
 from widgets.lines import count, number
 from workbench.config.project import Project
 from workbench.errors import InputError
-from workbench.health.result import Result
+from workbench.health.checks.reward import mostly_wins
 from workbench.lab import trials
 from workbench.lab.consent import is_paid
 from workbench.lab.draft import Draft
 from workbench.tasks.preview import preview
-from workbench.wizard.report import Block, Excerpt, Fact, Tell
+from workbench.wizard.report import Block, Excerpt, Fact, Tell, note
 
 _READ, _TRIED, _TRIED_WITH_A_SERVICE = 1000, 24, 2
 
@@ -27,9 +27,9 @@ def probed(project: Project, tell: Tell) -> list[Block]:
     for finding in findings:
         quiet = finding.status == "ok" and finding.name != probes.REFERENCE
         line = f"{number(finding.mean_reward):>5} {finding.name.removesuffix(' itself')}"
-        blocks.append(
-            Result("", finding.status, line if quiet else f"{line}: {finding.message}".partition("\n")[0], "")
-        )
+        lucky = finding.status == "fail" and finding.name != probes.REFERENCE and not mostly_wins(finding)
+        message = line if quiet else f"{line}: {finding.message}".partition("\n")[0]
+        blocks.append(note("warn" if lucky else finding.status, message))
     telling = min(findings, key=lambda finding: ("fail", "warn", "ok").index(finding.status))
     example = trials.worst_trial(telling)
     blocks += [

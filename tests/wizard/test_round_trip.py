@@ -1,0 +1,60 @@
+"""Any valid config survives wizard → YAML → wizard."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+
+from tests.wizard.configs import configs
+from workbench.config.editing import REMOVE
+from workbench.config.loading import load_project
+from workbench.config.schema import Config
+from workbench.errors import InputError
+from workbench.wizard import origins
+from workbench.wizard.draft import Draft
+from workbench.wizard.forms import COLLECTIONS, stated
+
+
+def typed_in(path, data):
+    """Enters every value as a user does: picked from its choices, or as the text that the form would show."""
+    draft = Draft(path, "")
+    for keys, collection in COLLECTIONS.items():
+        wanted = stated(data, keys)
+        for name in wanted if isinstance(wanted, dict) else ():
+            draft, added = draft.with_entry(keys, next(iter(collection.kinds), name))
+            draft = draft.without((*added, "weight")).renamed(added, name)
+    entered = set()
+    while True:
+        before = len(entered)
+        for setting in draft.settings:
+            value = stated(data, setting.keys)
+            if value is REMOVE or setting.keys in entered:
+                continue
+            try:
+                draft = draft.set(setting, value if value in setting.choices else setting.parse(setting.text(value)))
+            except InputError:  # It may rest on a value that is yet to come.
+                continue
+            entered.add(setting.keys)
+            if setting.kinds:
+                break
+        if len(entered) == before:
+            return draft
+
+
+def survives(data):
+    config = Config.model_validate(data)
+    with tempfile.TemporaryDirectory() as folder:
+        for draft in (origins.from_config(Path(folder), config), typed_in(Path(folder, "typed.yaml"), data)):
+            draft.saved()
+            assert load_project(draft.path).config == config
+            reopened = origins.from_file(draft.path)
+            assert reopened.project().config == config
+            assert list(reopened.components) == list(config.reward.components)
+            assert (reopened.text, reopened.unsaved) == (draft.text, False)
+
+
+@pytest.mark.parametrize("examples", [12, pytest.param(400, marks=pytest.mark.long)])
+def test_any_valid_config_survives_the_wizard(examples):
+    rules = settings(max_examples=examples, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    rules(given(configs)(survives))()

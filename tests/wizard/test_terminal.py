@@ -1,0 +1,72 @@
+"""The whole way, in tmux, with nothing scripted."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import episodes_of, marked_processes, status_of, wait_until
+from tests.support.tiny_model import make_tiny_model
+from workbench.runs.locate import runs_in
+from workbench.supervisor import control
+
+pytestmark = [
+    pytest.mark.training,
+    pytest.mark.skipif(shutil.which("tmux") is None, reason="tmux is not installed"),
+    pytest.mark.skipif(importlib.util.find_spec("swift") is None, reason="the train extra is not installed"),
+]
+
+
+class Tmux:
+    def __init__(self, socket):
+        self._socket, self.keystrokes = socket, 0
+
+    def __call__(self, *arguments):
+        argv = ["tmux", "-S", self._socket, "-f", "/dev/null", "-u", *map(str, arguments)]
+        return subprocess.run(argv, capture_output=True, text=True).stdout
+
+    def press(self, *keys, then):
+        self.keystrokes += len(keys)
+        self("send-keys", *keys)
+        self.shows(then)
+
+    def shows(self, text):
+        try:
+            wait_until(lambda: text in self("capture-pane", "-p"), 600)
+        finally:
+            print(self("capture-pane", "-p"))
+
+
+@pytest.fixture
+def tmux(tmp_path_factory, monkeypatch, tmp_path):
+    for name, value in {"TEST_MARK": tmp_path, "HF_HUB_OFFLINE": 1, "CUDA_VISIBLE_DEVICES": ""}.items():
+        monkeypatch.setenv(name, str(value))
+    yield (server := Tmux(tmp_path_factory.mktemp("tmux") / "s"))
+    server("kill-server")
+    for run in runs_in(tmp_path / "runs") if (tmp_path / "runs").is_dir() else ():
+        if status_of(run)["state"] in ("starting", "running"):
+            control.stop(run, now=True)
+    wait_until(lambda: not marked_processes(tmp_path), 120)
+
+
+def test_from_one_csv_file_to_a_training_step_in_twenty_keystrokes(tmux, tmp_path, tmp_path_factory):
+    model = make_tiny_model(tmp_path_factory.mktemp("model"))
+    rows = "".join(f"What is {n} + 30?,{n + 30}\n" for n in range(1, 21))
+    (tmp_path / "sums.csv").write_text(f"Question,Answer\n{rows}")
+    tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, sys.executable, "-P", "-m", "workbench", "init")
+    tmux.shows("▸tasks  sums.csv")
+    tmux.press("Enter", then="reference 31")
+    tmux.press("Right", "Enter", "C-u", then="Enter accept")
+    tmux("send-keys", "-l", model)
+    tmux.press("Enter", then=model.name)
+    for step in ("Agent", "Reward", "Hardware", "Training", "Review"):
+        tmux.press("Right", then=f"[{step}]")
+    tmux.press("Enter", then="Enter inspect")
+    [run] = runs_in(tmp_path / "runs")
+    wait_until(lambda: (status := status_of(run))["step"] or status["state"] == "failed", 600)
+    assert status_of(run)["step"] >= 1 and tmux.keystrokes <= 20
+    trained = [episode for episode in episodes_of(run, "train") if episode.step == 1]
+    assert len(trained) == 16 and all(episode.reward is not None for episode in trained)
+    print(f"{tmux.keystrokes} keystrokes")

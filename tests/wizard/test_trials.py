@@ -1,0 +1,104 @@
+"""What each step finds when it tries the real thing, in the process that the wizard starts for it."""
+
+import os
+
+import pytest
+
+from tests.health.conftest import gpus  # noqa: F401 - a fixture
+from tests.support.commands import marked_processes, wait_until, write_project
+from tests.support.endpoint import scripted_endpoint
+from tests.support.model_files import write_model
+from workbench.health.result import Result
+from workbench.wizard import origins
+from workbench.wizard.report import Excerpt, Fact
+from workbench.wizard.starter import with_starter_agent
+from workbench.wizard.worker import Attempt
+
+
+@pytest.fixture
+def project(tmp_path):
+    def write(config=None, tasks=None, **files):
+        config = {"model": str(write_model(tmp_path / "model"))} | (config or {})
+        return origins.from_file(write_project(tmp_path / "project", config, tasks, **files))
+
+    return write
+
+
+def tried(trial, draft, *arguments):
+    """The status, and everything that is said."""
+    *_, report = Attempt(trial, draft, *arguments).reports()
+    assert not report.doing
+    lines = [f"{block.status} {block.message} {block.fix}" for block in report.results]
+    lines += [f"{block[0]} {block[1]}" for block in report.blocks if isinstance(block, Fact | Excerpt)]
+    return report.status, "\n".join(lines)
+
+
+def test_tasks_are_rendered_measured_and_compared_between_splits(project):
+    tasks = [{"question": text, "answer": "1"} for text in ("One?", "One?", "Two?", "x" * 200)]
+    config = {"tasks": {"train": "train.jsonl", "test": "test.csv"}, "training": {"context": 100, "max_tokens": 10}}
+    draft = project(config, tasks)
+    (draft.folder / "test.csv").write_text("question,answer\nTwo?,1\n")
+    status, said = tried("tasks", draft)
+    assert status == "warn"
+    for finding in (
+        "4 train, 1 test",
+        "1 in train over 90 tokens, first at train.jsonl:4",
+        "1 repeated in train",
+        "1 in both train and test",
+        "tokens median 23 · 95% 219 · max 219",
+        "<|im_start|>user\nOne?<|im_end|>",
+    ):
+        assert finding in said
+
+
+def test_a_missing_model_is_named(project):
+    status, said = tried("model", project({"model": "./nowhere"}))
+    assert status == "fail" and "nowhere" in said
+
+
+def test_the_starter_agent_calls_its_tool_and_is_scored(project):
+    def reply(request):
+        last = request["messages"][-1]
+        call = {"id": "1", "type": "function", "function": {"name": "calculator", "arguments": '{"expression": "2+2"}'}}
+        return last["content"] if last["role"] == "tool" else {"content": "", "tool_calls": [call]}
+
+    with scripted_endpoint(reply) as url:
+        status, said = tried("episode", with_starter_agent(project()), url)
+    assert status == "ok" and "2 turns, ended: done, reward 1.00" in said
+
+
+def test_an_agent_that_crashes_fails_its_step_while_the_reward_is_unfinished(project):
+    config = {"agent": {"kind": "python", "entry": "agent.py:solve"}, "reward": {"components": {}}}
+    status, said = tried("agent", project(config, agent="import absent\ndef solve(task): ..."))
+    assert status == "fail" and "No module named 'absent'" in said
+
+
+@pytest.mark.parametrize(("echoes", "status"), [(0, "ok"), (1, "warn"), (4, "fail")])
+def test_junk_that_wins_is_weighed_as_the_doctor_weighs_it(project, echoes, status):
+    tasks = [{"question": f"Say {n + 20}" if n <= echoes else f"Add {n} to 20", "answer": n + 20} for n in range(1, 5)]
+    found, said = tried("reward", project(tasks=tasks))
+    assert found == status and "1.00 the reference: solves 4 of 4" in said
+
+
+def test_hardware_names_who_holds_the_memory_and_the_presets_that_fit(project, gpus, monkeypatch):  # noqa: F811
+    for name, value in gpus(cards=2, held=6, holder=os.getpid()).items():
+        monkeypatch.setenv(name, value)
+    _, said = tried("hardware", project())
+    for finding in ("18.0 of 24.0 GiB free", str(os.getpid()), "Estimated peak", "\none-gpu ", "\nrollout-server "):
+        assert finding in said
+
+
+def test_a_cancelled_trial_leaves_no_process(project, monkeypatch, tmp_path):
+    monkeypatch.setenv("TEST_MARK", str(tmp_path))
+    started = tmp_path / "started"
+    source = f"import pathlib, time\ndef solve(task):\n    pathlib.Path({str(started)!r}).touch()\n    time.sleep(600)"
+    attempt = Attempt(
+        "agent", project({"agent": {"kind": "python", "entry": "a.py:solve", "place": "local"}}, a=source)
+    )
+    reports = attempt.reports()
+    assert next(reports).doing
+    wait_until(started.exists, 120)
+    assert marked_processes(tmp_path)
+    attempt.cancel()
+    assert not any(isinstance(block, Result) for report in reports for block in report.blocks)
+    wait_until(lambda: not marked_processes(tmp_path), 60)
