@@ -43,6 +43,12 @@ class Terminal:
             self._read(1)
         return time.perf_counter() - self._since
 
+    def rest(self, seconds):
+        """Lets it draw, and presses nothing."""
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self._read(left)
+
     def press(self, keys):
         while self._read(0.04):
             pass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import json
 import os
@@ -96,7 +95,6 @@ def replace(path: str, data: bytes) -> None:
     Path(draft).replace(path)
 
 
-@functools.lru_cache(None)
 def _environment() -> dict[str, str]:
     """That of a login, which sets the paths and keys that a command over ssh goes without."""
     ours = dict(os.environ)
