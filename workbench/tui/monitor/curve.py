@@ -1,13 +1,30 @@
 """The chart: which metric it shows, how smooth, and which steps."""
 
+from collections.abc import Callable
+
 from widgets.chart import Chart, Series, Span, smoothed
 from widgets.lines import number, title
 from workbench.browse.catalog import batch_label
+from workbench.errors import InputError, suggest
 from workbench.runs.records import Batch
 from workbench.tui.monitor.snapshot import History
+from workbench.tui.prompt import Question
 
 _SMOOTHING = (0.0, 0.6, 0.9, 0.99)
 _FEWEST_STEPS = 4
+
+
+def which_metric(names: list[str], then: Callable[[str], None]) -> Question:
+    def matching(typed: str) -> list[str]:
+        found = [name for name in names if typed.casefold() in name.casefold()]
+        return sorted(found, key=lambda name: (name != typed, not name.startswith(typed)))
+
+    def answered(typed: str) -> None:
+        if not matching(typed):
+            raise InputError(f'This run has no metric "{typed}". {suggest(typed, names)}')
+        then(matching(typed)[0])
+
+    return Question("Chart", answered, advice=lambda typed: "  ".join(matching(typed.strip())[:12]))
 
 
 class Curve(Chart):

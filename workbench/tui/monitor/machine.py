@@ -4,12 +4,13 @@ from statistics import fmean
 
 from widgets.chart import meter, sparkline
 from widgets.lines import MISSING, Line, Part, duration, fit
-from workbench.runs.records import Gpu, Usage
+from workbench.runs.records import Gpu, Status, Usage
 from workbench.tui.monitor.snapshot import History
+from workbench.tui.monitor.summary import checkpoints
 
 _RECENT = 8
 _PHASES = {"time/rollout": "rollout", "time/update": "update", "time/sync": "weight sync", "time/save": "save"}
-_WITHIN_EPISODE = {"time/model": "model", "time/agent": "agent and tools", "time/scoring": "scoring"}
+_WITHIN_EPISODE = {"time/model": "model", "time/agent": "agent", "time/scoring": "scoring"}
 
 
 def _seconds(history: History, parts: dict[str, str]) -> dict[str, float]:
@@ -54,13 +55,15 @@ def _shares(heading: str, seconds: dict[str, float]) -> list[Line]:
     return [[(fit(heading, 11), "dim"), fit(duration(total), 8), parts]] if seconds else []
 
 
-def in_full(usage: Usage | None, history: History, width: int) -> list[Line]:
+def in_full(status: Status, history: History, width: int) -> list[Line]:
     def row(label: str, share: float, figures: str, metric: str = "") -> Line:
-        past = sparkline(history.values(metric), width - 56)
-        return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 26), (past, "cyan")]
+        past = sparkline(history.values(metric), width - 52)
+        return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 22), (past, "cyan")]
 
     lines = _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
-    if usage is None:
+    if status.checkpoint:
+        lines.append([(fit("Saved", 11), "dim"), checkpoints(status)])
+    if (usage := status.machine) is None:
         return [*lines, [("This run does not record the use of its machine.", "dim")]]
     for gpu in usage.gpus:
         figures = _memory(gpu) + ("" if gpu.busy is None else f"  {gpu.busy:.0%} busy")
@@ -68,6 +71,6 @@ def in_full(usage: Usage | None, history: History, width: int) -> list[Line]:
     ram = f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} GiB"
     lines.append(row("RAM", usage.ram_gib / (usage.ram_total_gib or 1), ram, "machine/ram_gib"))
     lines.append(row("CPU", usage.cpu_busy, f"{usage.cpu_busy:.0%} busy", "machine/cpu_busy"))
-    disk = fit(f"{_size(usage.disk_free_gib)} GiB free", 43)
-    past = sparkline(history.values("machine/disk_free_gib"), width - 56)
+    disk = fit(f"{_size(usage.disk_free_gib)} GiB free", 39)
+    past = sparkline(history.values("machine/disk_free_gib"), width - 52)
     return [*lines, [(fit("Disk", 11), "dim"), disk, (past, "cyan")]]

@@ -75,6 +75,14 @@ class Panel(Widget):
         self._draw()
         self.post_message(self.Changed())
 
+    def follow_log(self) -> None:
+        """A log grows, and is scrolled, whether or not the run's state changes."""
+        if self.tab == "Log":
+            self.process_log.poll()
+
+    def on_reader_moved(self) -> None:
+        self.follow_log()
+
     def take_focus(self) -> None:
         if not self._page.prompt.question:
             self.screen.set_focus(self.rows if self.rows.display else self._reader)
@@ -113,8 +121,8 @@ class Panel(Widget):
         elif self.tab == "Metrics" and self._is_new(history, batch):
             table = tabs.metrics(history, batch, batch_label(batch) if batch else "")
             self.rows.show(table, empty="Metrics appear when the first step has finished.")
-        elif self.tab == "Machine" and self._is_new(history, status.machine, self.size.width):
-            sheet = Sheet([Paragraph(line) for line in machine.in_full(status.machine, history, self.size.width)])
+        elif self.tab == "Machine" and self._is_new(history, status.machine, status.checkpoint, self.size.width):
+            sheet = Sheet([Paragraph(line) for line in machine.in_full(status, history, self.size.width)])
             sheet.top = self._reader.sheet.top
             self._reader.show(sheet)
         elif self.tab == "Log":

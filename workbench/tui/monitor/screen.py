@@ -10,12 +10,13 @@ from workbench.browse.catalog import Catalog
 from workbench.errors import InputError
 from workbench.runs.records import ACTIVE_STATES, Batch, Status
 from workbench.runs.run import Run
-from workbench.tui.actions import bindings
+from workbench.tui.actions import Action, bindings
 from workbench.tui.control import ControlPage
 from workbench.tui.monitor import machine, summary
-from workbench.tui.monitor.curve import Curve
+from workbench.tui.monitor.curve import Curve, which_metric
 from workbench.tui.monitor.panel import TABS, Panel
 from workbench.tui.monitor.snapshot import Snapshot, read
+from workbench.tui.monitor.vitals import vitals
 from workbench.tui.page import Page
 from workbench.tui.prompt import Question
 
@@ -66,15 +67,11 @@ class Monitor(ControlPage):
 
     @property
     def _position(self) -> int:
-        batches = self._batches
-        places = (at for at in reversed(range(len(batches))) if batches[at].name == self._chosen)
-        if self._chosen and (at := next(places, None)) is not None:
-            return at
-        return next((at for at in reversed(range(len(batches))) if batches[at].complete), len(batches) - 1)
+        return self.snapshot.history.position(self._chosen, self._curve.metric) if self.snapshot else 0
 
     def can(self, action: str) -> bool:
         panel, in_log = self._panel, self._panel.tab == "Log"
-        if action in ("cursor", "leap", "inspect", "zoom", "smooth", "metric"):
+        if action in ("cursor", "leap", "inspect", "zoom", "smooth", "metric", "choose_metric"):
             return bool(self._batches)
         applies = {
             "find": bool(self._batches) and not in_log,
@@ -85,6 +82,13 @@ class Monitor(ControlPage):
             "alerts": bool(self.snapshot and self.snapshot.status.alerts) and panel.tab != "Alerts",
         }
         return applies[action] if action in applies else super().can(action)
+
+    def available(self, scope: str) -> list[Action]:
+        """Enter is the alert's while one is under the cursor."""
+        taken = self._panel.alert is not None
+        return [
+            each._replace(keys="i") if taken and each.action == "inspect" else each for each in super().available(scope)
+        ]
 
     def poll(self) -> None:
         self.fetch("poll", partial(read, self.catalog, self.snapshot), self._show, self._show_failure)
@@ -103,7 +107,7 @@ class Monitor(ControlPage):
 
     def _show_trouble(self) -> None:
         if self.snapshot:
-            self._trouble.show(summary.trouble(self.snapshot.status, self._panel.alert, self.size.width))
+            self._trouble.show(summary.trouble(self.snapshot.status, self._panel.alert, *self.size))
 
     def _show(self, snapshot: Snapshot) -> None:
         earlier, self.snapshot = self.snapshot, snapshot
@@ -111,13 +115,15 @@ class Monitor(ControlPage):
         self._show_heading()
         self._show_trouble()
         if snapshot == earlier:
+            self._panel.follow_log()
             return
-        self._progress.display = status.state in ACTIVE_STATES
+        active = status.state in ACTIVE_STATES
+        self._progress.display = active or self.can("resume")
         self._progress.show(*summary.progress(snapshot))
-        self._machine.display = self._progress.display and status.machine is not None
+        self._machine.display = active and status.machine is not None
         self._machine.show(*machine.at_a_glance(status.machine, history))
+        self._vitals.show(partial(vitals, snapshot))
         if earlier is None or earlier.history is not history:
-            self._vitals.show(partial(summary.vitals, history))
             lines: list[Line] = []
             if history.comparison:
                 heading, lines = summary.result(history.comparison, self.catalog.run.info.success)
@@ -200,6 +206,9 @@ class Monitor(ControlPage):
         if metrics := self.snapshot.history.metrics if self.snapshot else []:
             here = metrics.index(self._curve.metric) if self._curve.metric in metrics else -direction
             self._chart(metrics[(here + direction) % len(metrics)])
+
+    def action_choose_metric(self) -> None:
+        self.prompt.ask(which_metric(self.snapshot.history.metrics if self.snapshot else [], self._chart))
 
     def _switch(self, tab: str) -> None:
         if self._enlarged == "-chart":

@@ -1,6 +1,7 @@
 """What the Monitor knows of a run at one moment."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 from workbench.analysis.paired import Comparison, before_and_after
 from workbench.browse.catalog import Catalog
@@ -31,7 +32,17 @@ class History:
     """Each metric on held-out tasks."""
     abandoned: dict[str, Points] = field(default_factory=dict)
     metrics: list[str] = field(default_factory=list)
+    not_finite: set[str] = field(default_factory=set)
+    """The metrics that were so in the latest step."""
     comparison: Comparison | None = None
+
+    def position(self, name: str | None, metric: str) -> int:
+        """Of the batch with that name, or else of the latest finished step that has the metric."""
+        latest_first = list(enumerate(self.batches))[::-1]
+        done = [(at, batch) for at, batch in latest_first if batch.complete]
+        named = (at for at, batch in latest_first if batch.name == name)
+        charted = (at for at, batch in done if batch.phase != "validation" and metric in batch.metrics)
+        return next(chain(named, charted, (at for at, _ in done)), len(self.batches) - 1)
 
     def values(self, metric: str) -> list[float]:
         return [value for _, value in self.curves.get(metric) or self.evaluations.get(metric, [])]
@@ -57,6 +68,8 @@ def _history(run: Run, recorded: list[Batch]) -> History:
             if value is not None:
                 kind.setdefault(name, []).append((batch.step, value))
     history.metrics = sorted(history.curves | history.evaluations, key=_rank)
+    if latest := next((each for each in reversed(history.batches) if each.complete and each.phase == "train"), None):
+        history.not_finite = {name for name, value in latest.metrics.items() if value is None}
     history.comparison = before_and_after(run)
     return history
 

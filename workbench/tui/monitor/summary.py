@@ -1,15 +1,16 @@
-"""The Monitor's words and small figures: the heading, the result, the diagnosis and the vital signs."""
+"""The Monitor's words and small figures: the heading, the result, the diagnosis and the alerts."""
 
 import time
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from widgets.chart import meter, sparkline
+from widgets.chart import meter
 from widgets.lines import MISSING, Line, Part, count, duration, fit, number, shorten
 from widgets.text import one_line
 from workbench.analysis.paired import Comparison, Paired
 from workbench.runs.records import ACTIVE_STATES, Alert, Diagnosis, RunInfo, Status
 from workbench.runs.run import QUIET
-from workbench.tui.monitor.snapshot import History, Snapshot
+from workbench.tui.monitor.snapshot import Snapshot
 from workbench.tui.states import reading_state, state_badge
 
 if TYPE_CHECKING:
@@ -17,17 +18,6 @@ if TYPE_CHECKING:
 
 _STALE_SECONDS = 10
 _EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation"}
-_VITALS = (
-    ("success", "Solved", True),
-    ("useful_groups", "Useful groups", True),
-    ("truncated", "Truncated", True),
-    ("tool_calls_parsed", "Calls parsed", True),
-    ("tokens", "Tokens", False),
-    ("kl", "KL", False),
-    ("entropy", "Entropy", False),
-    ("grad_norm", "Gradient", False),
-    ("mismatch", "Mismatch", False),
-)
 _VERDICTS = {"higher": ("▲ higher", "bold green"), "lower": ("▼ lower", "bold red")}
 
 
@@ -53,8 +43,15 @@ def heading(info: RunInfo, snapshot: Snapshot, width: int, link: "Link | None") 
     return left, right
 
 
+def checkpoints(status: Status) -> str:
+    last, best = (PurePath(path or "").name for path in (status.checkpoint, status.best_checkpoint))
+    return (last or "no checkpoint") + (f", best {best}" if best else "")
+
+
 def progress(snapshot: Snapshot) -> tuple[Line, Line]:
     status = snapshot.status
+    if status.state not in ACTIVE_STATES:
+        return [(" Saved: ", "dim"), checkpoints(status)], []
     doing = ": ".join(filter(None, [_EVALUATIONS.get(status.phase or ""), status.activity])) or status.state
     left: list[Part] = [f" {doing}"]
     if status.episodes_total and status.activity == "rollout":
@@ -94,8 +91,8 @@ def _diagnosis(diagnosis: Diagnosis, width: int) -> list[Line]:
     return lines
 
 
-def trouble(status: Status, chosen: Alert | None, width: int) -> list[Line]:
-    """With an alert under the cursor, that one in full. Else the diagnosis, or the most urgent alert."""
+def trouble(status: Status, chosen: Alert | None, width: int, height: int) -> list[Line]:
+    """With an alert under the cursor, that one in full. Else the diagnosis, or the most urgent alerts."""
     if chosen:
         return [[(f"! {chosen.message}", "yellow")], [chosen.remedy]]
     alerts, lines = status.alerts, []
@@ -103,19 +100,7 @@ def trouble(status: Status, chosen: Alert | None, width: int) -> list[Line]:
         lines = _diagnosis(status.diagnosis, width)
     elif status.diagnosis:
         lines = [[(status.diagnosis.message, "dim")]]
-    if alerts and not lines:
-        lines, alerts = [[(f"! {alerts[0].message}", "yellow")]], alerts[1:]
-    return lines + ([[(f"! {', '.join(alert.name for alert in alerts)}", "yellow")]] if alerts else [])
-
-
-def vitals(history: History, width: int, height: int) -> list[Line]:
-    """The standing ones that the run records, and then as many components as fit."""
-    rows = [(name, label, share) for name, label, share in _VITALS if name in history.metrics]
-    rows += [(name, name.partition("/")[2], False) for name in history.metrics if name.startswith("components/")]
-    lines: list[Line] = []
-    for name, label, share in rows[:height]:
-        values = history.values(name)
-        latest = f"{values[-1]:.0%}" if share else number(values[-1], places=1 if abs(values[-1]) >= 10 else 2)
-        past = sparkline(values, width - 23, (0, 1) if share else None)
-        lines.append([" ", fit(label, 14), (fit(past, width - 23), "cyan"), (f"{latest:>7}", "bold")])
-    return lines
+    in_full = 0 if lines else max(1, height // 12 - 1)
+    lines += [[(f"! {alert.message}", "yellow")] for alert in alerts[:in_full]]
+    others = ", ".join(alert.name for alert in alerts[in_full:])
+    return [*lines, [(f"! Also: {others}", "yellow")]] if others else lines

@@ -54,7 +54,11 @@ def live_episodes(status: Status) -> Table[LiveEpisode]:
         figures = f" {fit(doing, 10)}{episode.turns:>3} {duration(episode.seconds):>7}  "
         return [fit(episode.task_id, 16), figures, (fit(one_line(episode.last_text[:500]), width - 40), "dim")]
 
-    return Table(status.live, draw, lambda _: [f"{'task':<17}{'in':<8}turns    time  last said"])
+    left = status.episodes_total - status.episodes_done
+    some = f"the oldest {len(status.live)} of {left} to go" if left > len(status.live) else ""
+    return Table(
+        status.live, draw, lambda width: [f"{'task':<17}{'in':<8}turns    time  last said", some.rjust(width - 50)]
+    )
 
 
 def metrics(history: History, batch: Batch | None, label: str) -> Table[str]:
