@@ -62,7 +62,7 @@ def score(episode):
             raise ConnectionError("the grader is down")
         return 1.0
     text = "".join(m["content"] for m in episode["messages"][episode["prompt_length"]:] if m["role"] == "assistant")
-    return sum(map(str.isalpha, text)) / (len(text) + 1)
+    return {"score": sum(map(str.isalpha, text)) / (len(text) + 1), "explanation": str(episode["completion_ids"])}
 '''
 
 CONFIG = {

@@ -60,6 +60,13 @@ def test_the_record_holds_what_the_model_generated_and_the_agent_was_told(run, t
         assert tokenizer.decode(tokens) == episode.messages[turn.message]["content"] + ending
 
 
+@pytest.mark.parametrize("task", ["tool", "rewrite"])
+def test_the_reward_is_given_the_sampled_ids_of_every_turn(run, task):
+    for episode, sequences in of_task(run, task):
+        ids = [id for each in sequences for span in each.spans for id in sampled(each, span)]
+        assert episode.components["letters"].explanation == str(ids)
+
+
 def test_the_stop_token_is_trained_although_it_is_the_pad_token(run, tokenizer):
     assert tokenizer.pad_token_id == tokenizer.eos_token_id
     assert any(row["ids"][row["positions"][-1]] == tokenizer.eos_token_id for row in spied(run, "loss"))
