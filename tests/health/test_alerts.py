@@ -88,7 +88,8 @@ OF_STEPS = [
 @pytest.mark.parametrize(("name", "fault", "evidence", "concerned"), OF_STEPS, ids=[case[0] for case in OF_STEPS])
 def test_a_fault_raises_its_own_alert_and_no_other(name, fault, evidence, concerned, tmp_path):
     steps = record(tmp_path / "run", **fault)
-    assert list(alerts := raised(steps)) == [name]
+    alerts = raised(steps)
+    assert list(alerts) == [name]
     alert = alerts[name]
     assert evidence in alert.message and alert.remedy and alert.metric in steps[-1].metrics
     found = CliRunner().invoke(list_episodes, [str(tmp_path / "run"), "--where", alert.where, "--json"])
