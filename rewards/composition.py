@@ -1,6 +1,6 @@
 """From components' scores to a reward. Pure arithmetic, so recorded scores can be recomposed in bulk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rewards.config import RewardConfig
@@ -51,6 +51,21 @@ class Composition:
         if failed:
             return Total(None, None, withheld, failed)
         return Total(reward, met[self._success], withheld, failed)
+
+    def totals(self, columns: Mapping[str, Sequence[float | None]]) -> tuple[list[float | None], list[bool | None]]:
+        """The reward and success that `total` gives each row, several times faster. Every component needs a column."""
+        size = len(columns[self._success])
+        rewards: list[float | None] = [0.0] * size
+        met: dict[str, list[bool | None]] = {}
+        for name, weight, threshold, gate, fallback in self._terms:
+            scores = columns[name] if fallback is None else [fallback if s is None else s for s in columns[name]]
+            gates = [True] * size if gate is None else met[gate]
+            met[name] = [g and (None if s is None else s >= threshold) for g, s in zip(gates, scores, strict=True)]
+            rewards = [
+                r if not g else None if r is None or s is None else r + weight * s
+                for r, g, s in zip(rewards, gates, scores, strict=True)
+            ]
+        return rewards, [None if r is None else m for r, m in zip(rewards, met[self._success], strict=True)]
 
     def verdict(self, scores: Mapping[str, Score]) -> Verdict:
         """Compose one episode's scores, keeping their explanations."""

@@ -2,11 +2,14 @@
 
 import json
 import random
+import sys
 import time
+from statistics import median
 
 import pytest
 
 from tests.lab.runs import Sample, record
+from tests.support.terminal import Terminal
 from workbench.analysis.advantages import Estimator, advantages
 from workbench.browse.catalog import Catalog
 from workbench.lab.audit import audit
@@ -51,10 +54,11 @@ def timed(work):
     return value, *(sorted(times)[2] for times in zip(*results, strict=True))
 
 
-def test_a_change_of_weight_is_far_faster_than_reading_the_episodes(tmp_path):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The worst case: no two episodes have the same scores, groups are small, and an edit changes every reward."""
     chance = random.Random(0)
 
-    # The worst case: no two episodes have the same scores, groups are small, and the edit changes every reward.
     def sample():
         return Sample(
             scores={
@@ -65,7 +69,20 @@ def test_a_change_of_weight_is_far_faster_than_reading_the_episodes(tmp_path):
         )
 
     steps = ([[sample() for _ in range(4)] for _ in range(250)] for _ in range(100))
-    folder = record(tmp_path, COMPONENTS, steps)
+    return record(tmp_path_factory.mktemp("what-if"), COMPONENTS, steps)
+
+
+def test_the_screen_answers_a_change_of_weight_within_a_second(folder):
+    with Terminal(sys.executable, "-m", "workbench", "open", str(folder)) as app:
+        app.until("step 100: ")
+        app.press("r").until("100,000 episodes as recorded")
+        app.press("4]]").until("No reward and no advantage changes.")
+        seconds = [app.press("+").until("mean reward") for _ in range(7)]
+    print(f"\nkey to new figures: median {median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+    assert median(seconds) < 1
+
+
+def test_a_change_of_weight_is_far_faster_than_reading_the_episodes(folder):
     recording, *loading = timed(lambda: Recording(Catalog(open_run(str(folder)))))
     _, *auditing = timed(lambda: audit(recording))
     draft = Draft.of_run(recording)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,22 @@ def test_gates_chain_whatever_their_order_and_use_the_threshold():
     parts = {"c": {"only_if": "b"}, "b": {"only_if": "a"}, "a": {"threshold": 0.5}}
     assert total({"a": 0.5, "b": 1, "c": 1}, **parts) == (2.5, True, (), ())
     assert total({"a": 0.25, "b": 1, "c": 1}, **parts) == (0.25, False, ("b", "c"), ())
+
+
+@pytest.mark.parametrize("success", ["a", "b", "c"])
+@pytest.mark.parametrize("on_error", ["unscored", 0, 1])
+def test_columns_compose_exactly_as_single_episodes_do(success, on_error):
+    parts = {
+        "c": {"only_if": "b", "weight": -0.3},
+        "b": {"only_if": "a", "weight": 0.1, "on_error": on_error},
+        "a": {"threshold": 0.7},
+        "d": {"weight": 0.2, "on_error": on_error},
+    }
+    composition = Composition(config(success, **parts))
+    rows = list(product([None, 0.0, 0.7, 1.0], repeat=4))
+    singly = [composition.total(dict(zip(parts, row, strict=True)))[:2] for row in rows]
+    columns = dict(zip(parts, zip(*rows, strict=True), strict=True))
+    assert list(zip(*composition.totals(columns), strict=True)) == singly
 
 
 def test_a_failure_is_not_a_zero_unless_the_config_says_so():

@@ -93,19 +93,15 @@ def _keeps_the_rest(draft: Draft) -> bool:
 
 def _outcome(rescoring: Rescoring, scores: Scores, columns: dict[str, Rescored], keep: list[range]) -> Outcome:
     draft, recording = rescoring.draft, rescoring.recording
-    rows = list(zip(*(column.scores for column in columns.values()), strict=True))
-    # Most scorers give few distinct values, so most episodes share their sum with others.
-    named = {row: dict(zip(columns, row, strict=True)) for row in set(rows)}
-    total = Composition(draft.reward).total
-    totals = {row: total(values) for row, values in named.items()}
-    each = [totals[row] if scorable else None for row, scorable in zip(rows, scores.scorable, strict=True)]
-    rewards = [total and total.reward for total in each]
-    success = [total and total.success for total in each] if draft.success else list(scores.step.index.success)
+    raw = {name: column.scores for name, column in columns.items()}
+    rewards, success = Composition(draft.reward).totals(raw)
+    for row in [row for row, scorable in enumerate(scores.scorable) if not scorable]:
+        rewards[row] = success[row] = None
+    if not draft.success:
+        success = list(scores.step.index.success)
     if _keeps_the_rest(draft):
-        saved = Composition(draft.saved).total
-        shifts = {row: (totals[row].reward or 0) - (saved(values).reward or 0) for row, values in named.items()}
-        pairs = zip(scores.rewards, rewards, rows, strict=True)
-        rewards = [None if old is None or new is None else old + shifts[row] for old, new, row in pairs]
+        sums = zip(scores.rewards, rewards, Composition(draft.saved).totals(raw)[0], strict=True)
+        rewards = [None if old is None or new is None else old + (new - (saved or 0)) for old, new, saved in sums]
     if recording.project is None:
         rewards = [None if reward is None else round(reward, FOREIGN_PLACES) for reward in rewards]
     for group in keep:
