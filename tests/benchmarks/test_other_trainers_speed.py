@@ -40,7 +40,7 @@ def swift():
             "prompt": [prompt.format(WORKING[:300], question) for question in questions],
             "completion": replies,
             "Accuracy": scores,
-            "Format": [float("nan"), *scores[1:]],
+            "Format": [float("nan"), *[0.0] * 199],
             "advantages": [score - 0.45 for score in scores],
         }
 

@@ -44,6 +44,8 @@ async def test_the_cursor_keeps_to_its_episode_while_earlier_groups_grow(opened,
         await user.sees("second reply")
         await user.press("p")
         await user.sees("third reply", "episode 2 of 2")
+        add(0, "fourth reply")
+        await user.sees("third reply", "episode 2 of 3")
 
 
 async def test_a_run_with_no_recorded_end_is_not_shown_as_a_failure(opened, copy_of):

@@ -101,16 +101,17 @@ class ForeignRun:
         self._caught_up = time.monotonic()
 
     def _work(self, work: Iterator[None]) -> None:
-        published, more = time.monotonic(), True
+        published, more, rest = time.monotonic(), True, _FIRST_SECONDS
         while more:
             # A read over a lost link would keep its turn.
             with nullcontext() if self.files.link else _TURN:
                 others = _others_cpu()
                 more = _advance(work, _SLICE_SECONDS)
                 shown = any(table.size for table in self._scan.tables.values())
-                if not shown or time.monotonic() > published + _REST_SECONDS:
+                if not shown or time.monotonic() > published + rest:
                     self._scan.publish()
-                    published = time.monotonic()
+                    # Often at first, while the list on the screen is still short.
+                    published, rest = time.monotonic(), min(2 * rest, _REST_SECONDS)
                 # Threads share one interpreter lock, so a key is answered sooner if this one stands aside.
                 for _ in range(8):
                     if not more or _others_cpu() - others < _SLICE_SECONDS / 10:

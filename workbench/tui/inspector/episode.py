@@ -1,7 +1,7 @@
 """The right-hand part of the Inspector: one episode, in the view that was chosen, and its reward."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from widgets.lines import number, title
@@ -58,11 +58,21 @@ class EpisodePanes:
         except WorkbenchError as error:
             return views.message(str(error), "red")
 
+    def group_at(self, place: Place) -> range | None:
+        """The rows of the group, as last read. Another trainer's group may still be growing."""
+        step = self._catalog.at_hand(place[0])
+        return step.group_of(place[1]) if step and place[1] < step.size else None
+
     def show(self, place: Place, marked: Sequence[str] = (), turn: int | None = None, id: str | None = None) -> None:
         """Reads what is not at hand. Until then, the last episode stays on screen."""
         key, view = (place[0].name, place[1], tuple(marked)), self.view
         known = self._recent.get(key)
         known = known if known and id in (None, known.opened.episode.id) else None
+        if known and (step := self._catalog.at_hand(place[0])):
+            opened = known.opened
+            if self.group_at(place) not in (None, opened.step.group_of(opened.row)):
+                own = {name: sheet for name, sheet in known.sheets.items() if name not in ("reward", "diff")}
+                known = _Loaded(replace(opened, step=step), own)
 
         def load() -> _Loaded:
             opened = known.opened if known else self._catalog.open(*place)
@@ -83,7 +93,7 @@ class EpisodePanes:
                 self.go_to_turn(turn)
             self._changed()
 
-        if known and view in known.sheets:
+        if known and known.sheets.keys() >= {"reward", view}:
             self._page.lanes.cancel("episode")
             arrive(known)
         else:

@@ -13,6 +13,8 @@ from workbench.runs.records import ACTIVE_STATES, Batch
 from workbench.tui.inspector.listings import MatchListing, Place, StepListing
 from workbench.tui.page import Page
 
+_A_SCREENFUL = 100
+
 
 @dataclass(frozen=True)
 class _Survey:
@@ -95,7 +97,9 @@ class Navigator:
     def _surveyed(self, wanted: Batch | None, survey: _Survey) -> None:
         if survey.batches[-1:] != self._batches[-1:]:
             self._page.fetch("components", self._catalog.components, partial(setattr, self, "components"))
-        if survey.indexing is not None and not (survey.step and survey.step.size) and not self.listing:
+        step = survey.step
+        filling = step is not None and not step.batch.complete and step.size < _A_SCREENFUL
+        if survey.indexing is not None and (filling or not (self.listing or (step and step.size))):
             self._page.set_timer(0.03, self._page.poll)
         self._batches, self.indexing, self._stamp = survey.batches, survey.indexing, survey.stamp
         if self.matches is None and survey.step and wanted is self._wanted and not self._page.lanes.busy("step"):

@@ -83,7 +83,7 @@ class Inspector(KeepingPage):
         marked = matches.search.query.texts if matches else []
         # In a live run of another trainer, a row can come to hold another episode.
         id = selected[1] if matches is None and (selected := self.navigator.selected()) else None
-        asked = place and (place[0].name, place[1], id, marked, self.panes.view)
+        asked = place and (place[0].name, place[1], id, self.panes.group_at(place), marked, self.panes.view)
         if asked != self._asked:
             self._asked = asked
             if place:
