@@ -89,7 +89,7 @@ def test_file_as_people_save_it_gives_the_tasks_of_the_clean_one(write, name):
         ("t.csv", "question,answer\na,1\nTotal,\n", "t.csv:3: has no reference. In all, 1 of 2"),
         ("t.jsonl", '{"question": "a"}\n{}\n', "t.jsonl:2: skipped, as it is empty"),
         ("t.json", '{"data": [{"question": "a"}], "extra": []}', "not the keys beside it: extra"),
-        ("t.parquet", parquet([{"question": "a", "images": [{"bytes": b"1"}]}]), '"images" was left out'),
+        ("t.parquet", parquet([{"question": "a", "audio": [{"bytes": b"1"}]}]), '"audio" was left out'),
     ],
 )
 def test_what_is_not_read_as_it_stands_is_reported(write, name, content, expected):

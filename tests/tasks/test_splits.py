@@ -67,7 +67,7 @@ def test_preview_reads_only_the_start(write, tmp_path):
     first = preview(TaskFiles(train="t.csv"), tmp_path, rows=5)
     assert (len(first.tasks), first.more, first.problem) == (5, True, None)
     assert first.columns == ["Problem", "Answer", "Solution"]
-    assert first.mapping == {"prompt": "Problem", "reference": "Answer", "id": None, "system": None}
+    assert first.mapping == {"prompt": "Problem", "reference": "Answer", "id": None, "system": None, "images": None}
     assert first.hidden == ["solution"]
     assert "above the header" in first.notes[0]
 

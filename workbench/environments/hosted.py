@@ -10,6 +10,7 @@ from workbench.agents.kind import Assignment, Outcome
 from workbench.agents.places.place import Ended, Launch, Place
 from workbench.environments.playing import Answer, WorldError, number, play, readable
 from workbench.gateway.calls import Request
+from workbench.images import joined, pieces
 from workbench.runs.records import Message
 
 _SOCKET = ".environment"
@@ -34,6 +35,10 @@ def _messages(observation: Any, method: str) -> list[Message]:
     if _is_chat(observation):
         return readable(observation, f"What {method}() returned")
     return [{"role": "user", "content": _text(observation)}]
+
+
+def _as_one(messages: list[Message]) -> Message:
+    return joined([piece for message in messages for piece in ("\n\n", *pieces(message))][1:])
 
 
 def _action(call: dict[str, Any]) -> dict[str, Any] | None:
@@ -95,7 +100,8 @@ class _Hosted:
             observation, reward = "The arguments must be a JSON object.", 0.0
             if action := _action(call):
                 observation, reward, done = await self._move(action)
-            results.append({"role": "tool", "tool_call_id": call["id"], "content": _text(observation)})
+            result = _as_one(_messages(observation, "step"))
+            results.append({"role": "tool", "tool_call_id": call["id"], **result})
             total += reward
             if done:
                 break

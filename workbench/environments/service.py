@@ -15,6 +15,7 @@ import aiohttp
 from workbench.agents.kind import Assignment, Outcome
 from workbench.environments.playing import Answer, WorldError, number, play, readable
 from workbench.gateway.calls import Request
+from workbench.images import joined, pieces
 from workbench.runs.records import Message
 
 _RELEASER = Path(__file__).parents[1] / "processes" / "releaser.py"
@@ -86,7 +87,7 @@ class _Instance:
         action = {"role": "assistant", "content": reply["content"]}
         data = await self.client.post("step", instance_id=self.id, messages=action)
         # The policy was offered no tools, so whatever role the answer has, it is the user's turn.
-        messages = [{"role": "user", "content": message["content"]} for message in _state(data, "step")]
+        messages = [{"role": "user", **joined(pieces(message))} for message in _state(data, "step")]
         return Answer(
             messages, number(data.get("reward") or 0, "The reward from /step"), bool(data.get("is_terminated"))
         )

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from workbench.gateway.content import ContentError, read_content
 from workbench.runs.records import Message
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
@@ -39,6 +40,7 @@ class Tokens:
     prompt: list[int]
     sampled: list[int]
     logprobs: list[float]
+    images: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,11 @@ class Policy(Protocol):
         """Raises CallError."""
 
 
-def _text(content: Any) -> str:
-    if content is None or isinstance(content, str):
-        return content or ""
-    if not isinstance(content, list):
-        raise CallError("invalid", "A message's content must be text or a list of parts.")
-    for part in content:
-        if not isinstance(part, dict) or not isinstance(part.get("text"), str):
-            kind = part.get("type") if isinstance(part, dict) else type(part).__name__
-            raise CallError("invalid", f'Only text can be sent to this policy, not a part of type "{kind}".')
-    return "".join(part["text"] for part in content)
+def _content(message: Message) -> Message:
+    try:
+        return read_content(message)
+    except ContentError as error:
+        raise CallError("invalid", str(error)) from None
 
 
 def _tool_call(call: Any) -> dict[str, Any]:
@@ -98,7 +95,7 @@ def plain_messages(messages: Any) -> list[Message]:
     for message in messages:
         if not isinstance(message, dict) or str(message.get("role")) not in _ROLES:
             raise CallError("invalid", f"Each message needs a role out of {', '.join(_ROLES)}.")
-        plain: Message = {"role": _ROLES[message["role"]], "content": _text(message.get("content"))}
+        plain: Message = {"role": _ROLES[message["role"]], **_content(message)}
         if isinstance(reasoning := message.get("reasoning_content") or message.get("reasoning"), str):
             plain["reasoning_content"] = reasoning
         if isinstance(calls := message.get("tool_calls"), list) and calls:

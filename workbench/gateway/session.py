@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 from workbench.gateway.calls import CallError, Policy, Reply, Request, Sampling
 from workbench.gateway.transcript import Transcript
+from workbench.images import ImageError, names_in
+from workbench.runs.images import ImageStore
 from workbench.runs.records import End
 
 # An agent that was refused gets this long to release what it holds.
@@ -23,7 +25,7 @@ class Limits:
 
 
 class Session:
-    def __init__(self, policy: Policy, sampling: Sampling, limits: Limits) -> None:
+    def __init__(self, policy: Policy, sampling: Sampling, limits: Limits, images: ImageStore | None = None) -> None:
         self.transcript = Transcript()
         self.end: End | None = None
         """Set when the gateway ended the episode, whatever the agent then does."""
@@ -32,6 +34,7 @@ class Session:
         self._policy = policy
         self._sampling = sampling
         self._limits = limits
+        self._images = images
         self._calls = 0
         self._side_calls = 0
         self._tokens = 0
@@ -126,8 +129,18 @@ class Session:
         self.transcript.side_calls.append([*request.messages, reply.message])
         return reply
 
+    async def _with_images_stored(self, request: Request, store: ImageStore) -> Request:
+        try:
+            return replace(request, messages=await asyncio.to_thread(store.stored, request.messages))
+        except ImageError as error:
+            raise CallError("invalid", f"An image {error}") from None
+        except OSError as error:
+            raise self._finish("error", CallError("policy", f"An image cannot be stored: {error}")) from None
+
     async def call(self, request: Request, model: str | None = None) -> Reply:
         """Raises CallError. A caller that goes away takes its call with it, so a retry is not recorded twice."""
+        if self._images and not self.end and names_in(request.messages):
+            request = await self._with_images_stored(request, self._images)
         if self.end or self.over.is_set():
             raise CallError("budget", f"This episode is over. {self.error or ''}".strip())
         return await (self._side_call(request) if model in self._limits.side_models else self._turn(request))

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from workbench.gateway.calls import Reply, Request, Tokens
+from workbench.images import names_in
 from workbench.runs.records import Message, Span, TokenSequence, Turn
 
 
@@ -17,7 +18,7 @@ def _arguments(call: dict[str, Any]) -> Any:
 def _gist(message: Message) -> tuple[Any, ...]:
     """What survives when an agent sends a reply back: most drop its reasoning, trim it or respace its JSON."""
     calls = [(call["function"]["name"], _arguments(call)) for call in message.get("tool_calls", ())]
-    return message["role"], message["content"].strip(), calls, message.get("tool_call_id")
+    return message["role"], message["content"].strip(), calls, message.get("tool_call_id"), names_in([message])
 
 
 def _same(one: Message, other: Message) -> bool:
@@ -85,13 +86,14 @@ class Transcript:
     def _merge(self, tokens: Tokens) -> int:
         """A call joins a sequence only if its prompt begins with every token of that sequence."""
         for number in reversed(range(len(self.sequences))):
-            known = self.sequences[number].ids
-            if tokens.prompt[: len(known)] == known:
+            known, seen = self.sequences[number].ids, self.sequences[number].images
+            # Two images of one size have the same tokens.
+            if tokens.prompt[: len(known)] == known and tokens.images[: len(seen)] == seen:
                 break
         else:
             number = len(self.sequences)
             self.sequences.append(TokenSequence())
         sequence = self.sequences[number]
-        sequence.ids = tokens.prompt + tokens.sampled
+        sequence.ids, sequence.images = tokens.prompt + tokens.sampled, tokens.images
         sequence.spans.append(Span(turn=len(self.turns), start=len(tokens.prompt), logprobs=tokens.logprobs))
         return number

@@ -12,6 +12,8 @@ import aiohttp
 import msgspec
 
 from workbench.gateway.calls import CallError, Reply, Request, Sampling, plain_messages
+from workbench.images import names_in, with_data_urls
+from workbench.runs.records import Message
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 
@@ -22,6 +24,10 @@ _OVERFLOW = re.compile(r"context[ _](length|window|size)|maximum model length|pr
 
 def _count(usage: Any, name: str) -> int | None:
     return usage[name] if isinstance(usage, dict) and isinstance(usage.get(name), int) else None
+
+
+async def _sendable(messages: list[Message]) -> list[Message]:
+    return await asyncio.to_thread(with_data_urls, messages) if names_in(messages) else messages
 
 
 class EndpointPolicy:
@@ -57,7 +63,7 @@ class EndpointPolicy:
         optional = {"tools": request.tools, "stop": request.stop, "tool_choice": request.tools and request.tool_choice}
         body = {
             "model": self.model,
-            "messages": request.messages,
+            "messages": await _sendable(request.messages),
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
             length_key: sampling.max_tokens,
@@ -75,7 +81,7 @@ class EndpointPolicy:
         try:
             answer = msgspec.json.decode(data)
             choice = answer["choices"][0]
-            [message] = plain_messages([choice["message"] | {"role": "assistant"}])
+            [message] = plain_messages([choice["message"] | {"role": "assistant", "images": None}])
         except (msgspec.DecodeError, LookupError, TypeError, CallError):
             raise self._failure(f"its reply is not a chat completion: {data.decode(errors='replace')}") from None
         finish = str(choice.get("finish_reason") or "stop")

@@ -10,11 +10,14 @@ from msgspec import Struct
 
 FORMAT_VERSION = 1
 
-Phase = Literal["train", "before", "validation", "after", "eval"]
+Phase = Literal["train", "before", "validation", "after", "eval", "sft"]
 State = Literal["starting", "running", "stopping", "finished", "stopped", "failed", "lost"]
 End = Literal["done", "truncated", "turns", "tokens", "context", "timeout", "crash", "error"]
 Message = dict[str, Any]
-"""A message in the shape of OpenAI's Chat Completions, with `reasoning_content` where there was any."""
+"""A message in the shape of OpenAI's Chat Completions, with `reasoning_content` where there was any.
+
+Its content is text. `images`, where there are any, gives each one's `file` in the run folder and its place `at`.
+"""
 
 ACTIVE_STATES = ("starting", "running", "stopping")
 
@@ -87,6 +90,8 @@ class TokenSequence(Struct, kw_only=True):
 
     ids: list[int] = []
     spans: list[Span] = []
+    images: list[str] = []
+    """The files whose features take the place of its image tokens, in order."""
 
 
 class Played(Struct, kw_only=True):

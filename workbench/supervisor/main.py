@@ -22,6 +22,7 @@ from workbench.health.installation import package_versions
 from workbench.runs import layout
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
+from workbench.runs.images import ImageStore
 from workbench.runs.liveness import identify
 from workbench.runs.records import Diagnosis, State
 from workbench.runs.writer import RunWriter
@@ -30,6 +31,7 @@ from workbench.supervisor.control import project_of
 from workbench.supervisor.evaluation import run_evaluation
 from workbench.supervisor.failure import RunFailedError, RunStoppedError
 from workbench.supervisor.lookout import Lookout
+from workbench.supervisor.pace import evaluation_seconds_left
 from workbench.supervisor.rollouts import Rollouts
 from workbench.supervisor.scratch import scratch_folder
 from workbench.supervisor.stage import Stage
@@ -104,7 +106,7 @@ class Supervisor:
             runner = await stack.enter_async_context(config.agent.runner(project.site(folder, scratch)))
             gateway = await stack.enter_async_context(Gateway().serving())
             workspaces = Workspaces(folder, scratch, config.agent.keep_workspaces)
-            self._rollouts = Rollouts(config, gateway, runner, reward, workspaces, self._status)
+            self._rollouts = Rollouts(config, gateway, runner, reward, workspaces, self._status, ImageStore(folder))
             watchdog = Watchdog(
                 config.training.tasks_per_step * config.training.samples_per_task, lookout.circumstances
             )
@@ -127,6 +129,11 @@ class Supervisor:
         # A trainer that has saved and been told to stop is left to end by itself.
         return not self._training.has_unsaved_work and self._status.activity != "stopping"
 
+    def _eta_seconds(self) -> float | None:
+        if self._training:
+            return self._training.eta_seconds
+        return evaluation_seconds_left(self._run.batches(), self._status)
+
     async def _attend(self, stages: asyncio.Task[None]) -> None:
         beaten = 0.0
         while not stages.done():
@@ -134,7 +141,7 @@ class Supervisor:
                 stages.cancel()
             if time.monotonic() - beaten >= _HEARTBEAT_SECONDS:
                 beaten = time.monotonic()
-                self._status.eta_seconds = self._training.eta_seconds if self._training else None
+                self._status.eta_seconds = self._eta_seconds()
                 if self._lookout and not stages.cancelling():
                     self._lookout.read_moment(self._rollouts.live() if self._rollouts else [])
                 # A full disk fails the run where it would lose a record, and a heartbeat is none.

@@ -5,14 +5,17 @@ import itertools
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rewards import Reward
 from workbench.agents.kind import Assignment, HostError, Outcome, Runner
 from workbench.config.schema import Config
+from workbench.errors import InputError
 from workbench.gateway.calls import Policy, Sampling
 from workbench.gateway.server import Gateway
 from workbench.gateway.session import Limits, Session
+from workbench.images import ImageError
+from workbench.runs.images import ImageStore
 from workbench.runs.records import Batch, Episode, LiveEpisode, Status, TokenSequence
 from workbench.supervisor.episode import Attempt
 from workbench.supervisor.workspaces import Workspaces
@@ -45,7 +48,14 @@ class Order:
 
 class Rollouts:
     def __init__(
-        self, config: Config, gateway: Gateway, runner: Runner, reward: Reward, workspaces: Workspaces, status: Status
+        self,
+        config: Config,
+        gateway: Gateway,
+        runner: Runner,
+        reward: Reward,
+        workspaces: Workspaces,
+        status: Status,
+        images: ImageStore,
     ) -> None:
         self._config = config
         self._gateway = gateway
@@ -53,6 +63,7 @@ class Rollouts:
         self._reward = reward
         self._workspaces = workspaces
         self._status = status
+        self._images = images
         self._slots = asyncio.Semaphore(config.agent.concurrency)
         self._in_flight: dict[str, Attempt] = {}
         self._serial = itertools.count()
@@ -87,7 +98,7 @@ class Rollouts:
             fields=task.fields,
         )
         limits = Limits(agent.max_turns, agent.max_tokens, agent.timeout, agent.side_models)
-        session = Session(order.policy, sampling, limits)
+        session = Session(order.policy, sampling, limits, self._images)
         return Attempt(record, task, session, self._workspaces.create())
 
     async def _play(self, order: Order, task: Task, number: int, sample: int) -> Attempt:
@@ -107,6 +118,11 @@ class Rollouts:
         return attempt
 
     async def _group(self, order: Order, task: Task, number: int) -> Group:
+        if task.images:
+            try:
+                task = replace(task, messages=await asyncio.to_thread(self._images.stored, task.messages))
+            except ImageError as error:
+                raise InputError(f"Task {task.id}: an image {error}") from None
         attempts = await asyncio.gather(*(self._play(order, task, number, n + 1) for n in range(order.samples)))
         scorable = [attempt for attempt in attempts if attempt.scorable]
         began = time.monotonic()

@@ -86,7 +86,10 @@ class TaskFiles(Reading, _Splits):
 
     def load(self, split: Split, folder: Path, limit: int | None = None, report: "Report | None" = None) -> list[Task]:
         """`report` is called with a line for anything in the file that was skipped or is suspect."""
+        from workbench.tasks.images import Spool
+
         source = self.source(split, folder, report)
+        source.spool = Spool()
         entries = source.entries()
         if not self.drawn or (split != "train" and split not in self.drawn):
             read = [entry.task for entry in itertools.islice(entries, limit)]

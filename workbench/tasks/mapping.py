@@ -8,6 +8,7 @@ from workbench.errors import suggest
 from workbench.runs.records import Message
 from workbench.tasks import template
 from workbench.tasks.exposure import Exposure
+from workbench.tasks.images import Finder, Placing, listed
 from workbench.tasks.messages import as_messages, parsed_list
 from workbench.tasks.names import USUAL, Role, field_names, fold, usual
 from workbench.tasks.settings import Reading
@@ -39,6 +40,15 @@ def _cell(cells: Any, path: tuple[str, ...]) -> Any:
     return cells
 
 
+def _remove(cells: Cells, path: tuple[str, ...]) -> None:
+    """Changes nothing below the top, which the row shares."""
+    if len(path) == 1:
+        cells.pop(path[0], None)
+    elif isinstance(cells.get(path[0]), dict):
+        cells[path[0]] = dict(cells[path[0]])
+        _remove(cells[path[0]], path[1:])
+
+
 def blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
@@ -64,6 +74,11 @@ class Mapper:
         prompt = {fold(name) for name in (columns.prompt or "", *self._placeholders) if name}
         return [usual("prompt") | prompt, usual("reference") | ({fold(columns.reference or "")} - {""})]
 
+    def may_hold_images(self, column: str) -> bool:
+        columns = self._reading.columns
+        named = {fold(name.partition(".")[0]) for name in (columns.images, columns.prompt) if name}
+        return fold(column) in named | {"messages", "prompt"} | (set() if columns.images else usual("images"))
+
     def _candidates(self, role: Role, cells: Cells) -> list[tuple[str, ...]]:
         if name := getattr(self._reading.columns, role):
             found = [] if fold(name) == "none" else _paths(cells, name)
@@ -79,7 +94,7 @@ class Mapper:
         if layout := self._layouts.get(shape):
             return layout
         candidates = {role: self._candidates(role, cells) for role in USUAL}
-        used = {paths[0] for role, paths in candidates.items() if paths and role != "reference"}
+        used = {paths[0] for role, paths in candidates.items() if paths and role not in ("reference", "images")}
         reference = candidates["reference"][:1]
         used |= {path for path in reference if fold(path[0]) in _REFERENCE_ALIASES}
         expose = frozenset(map(fold, self._reading.expose))
@@ -114,10 +129,10 @@ class Mapper:
                 found[role] = [".".join(path) for path in (paths[0], *rivals)]
         return found
 
-    def task(self, cells: Cells, *, guess: bool = False) -> tuple[Task, str]:
+    def task(self, cells: Cells, finder: Finder, *, guess: bool = False) -> tuple[Task, str]:
         """The task, and its topic: the question as the file has it, whatever the template and the system prompt.
 
-        With `guess`, the first of several candidates is taken.
+        With `guess`, the first of several candidates is taken. Raises RowError and ImageError.
         """
         layout = self._layout(cells)
         for role, names in ({} if guess else self._rivals(cells, layout)).items():
@@ -130,21 +145,31 @@ class Mapper:
         fields = {name: cells[column] for column, name in layout.fields.items()}
         if isinstance(fields.get("tools"), str):
             fields["tools"] = parsed_list(fields["tools"]) or fields["tools"]
-        own = self._own_messages(cells, layout, value["prompt"])
-        messages = self._templated(cells, own)
+        pictures = listed(value["images"]) if layout.candidates["images"] else []
+        expected = bool(layout.candidates["images"]) and (
+            bool(self._reading.columns.images) or not pictures or any(map(finder.plausible, pictures))
+        )
+        for path in layout.candidates["images"] if expected else ():
+            _remove(fields, (layout.fields.get(path[0], ""), *path[1:]))
+        placing = Placing(finder, pictures if expected else [])
+        own = [*map(placing.flattened, self._own_messages(cells, layout, value["prompt"], bool(placing.images)))]
+        messages = placing.placed(self._templated(cells, own), expected=expected)
+        names = [image["file"] for image in placing.images]
         topic = "\n".join(map(str, [m["content"] for m in own if m["role"] != "system"] or self._named_cells(cells)))
+        topic = "\n".join([topic, *names])
         if messages[0]["role"] != "system":
             if not blank(value["system"]):
                 system = {"role": "system", "content": str(value["system"])}
                 own, messages = [system, *own], [system, *messages]
             elif self._reading.system:
                 messages = [{"role": "system", "content": self._reading.system}, *messages]
+        own = [*own, {"images": names}] if names else own
         task_id = content_id(own, value["reference"], fields) if blank(value["id"]) else str(value["id"]).strip()
         return Task(task_id, messages, value["reference"], fields, layout.exposure), topic
 
-    def _own_messages(self, cells: Cells, layout: _Layout, prompt: Any) -> list[Message]:
+    def _own_messages(self, cells: Cells, layout: _Layout, prompt: Any, has_images: bool) -> list[Message]:
         if not (paths := layout.candidates["prompt"]):
-            if self._placeholders or (self._reading.template and self._reading.columns.prompt):
+            if self._placeholders or (self._reading.template and (self._reading.columns.prompt or has_images)):
                 return []
             raise RowError(
                 f"no prompt among the columns {_listed(cells, ', ')}. "

@@ -6,6 +6,8 @@ from typing import Any
 
 from workbench.runs.records import Message
 
+IMAGE_PARTS = ("image", "image_url", "input_image")
+
 _ROLES = ("system", "user", "assistant", "tool")
 _OTHER_NAMES = {"developer": "system", "human": "user", "gpt": "assistant"}
 _MESSAGES_AS_TEXT = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']\s*:""", re.IGNORECASE)
@@ -20,6 +22,12 @@ def parsed_list(text: str) -> list[Any] | None:
     return value if isinstance(value, list) else None
 
 
+def _is_part(part: Any) -> bool:
+    if isinstance(part, dict):
+        return part.get("type") in IMAGE_PARTS or isinstance(part.get("text"), str)
+    return isinstance(part, str)
+
+
 def _message(given: Any, number: int) -> Message:
     # Parquet gives every message every key that any has, as null.
     items = given.items() if isinstance(given, dict) else ()
@@ -32,6 +40,12 @@ def _message(given: Any, number: int) -> Message:
         message.setdefault("content", "")
     if not isinstance(message.get("content"), str | list):
         raise ValueError(f'has no text in message {number}. Give it a "content".')
+    if message.pop("images", None):
+        raise ValueError(f'has "images" in message {number}. Move them to a column of that name, or into its content.')
+    for part in message["content"] if isinstance(message["content"], list) else ():
+        if not _is_part(part):
+            kind = f'of type "{part.get("type")}"' if isinstance(part, dict) else "that is no object"
+            raise ValueError(f"has a part {kind} in message {number}. Use text and images only.")
     return message
 
 

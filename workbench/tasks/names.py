@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-Role = Literal["prompt", "reference", "id", "system"]
+Role = Literal["prompt", "reference", "id", "system", "images"]
 
 # For each role, ranks of names. The first rank that a row has wins, and two names of one rank are ambiguous.
 USUAL: dict[Role, list[list[str]]] = {
@@ -21,6 +21,7 @@ USUAL: dict[Role, list[list[str]]] = {
     ],
     "id": [["id"], ["task_id"], ["unique_id"], ["uid"], ["instance_id"], ["problem_id"], ["question_id"]],
     "system": [["system", "system_prompt"]],
+    "images": [["images", "image"], ["image_paths", "image_path", "img"]],
 }
 
 

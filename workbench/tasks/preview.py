@@ -21,7 +21,7 @@ class Preview:
     columns: list[str] = field(default_factory=list)
     """As the file spells them, with `outer.inner` for what is inside one. Any can go in `tasks.columns`."""
     mapping: dict[Role, str | None] = field(default_factory=dict)
-    """The column that plays each part: prompt, reference, id and system."""
+    """The column that plays each part: prompt, reference, id, system and images."""
     ambiguous: dict[Role, list[str]] = field(default_factory=dict)
     """The parts that the config has to settle, with their candidates. `tasks` shows the first."""
     rows: list[Row] = field(default_factory=list)
@@ -41,7 +41,7 @@ def _leaks(tasks: list[Task]) -> list[str]:
     answered = [task for task in tasks if not blank(task.reference)]
     if len({str(task.reference) for task in answered}) < _ENOUGH_TO_SUSPECT:
         return []
-    seen = [(task.for_agent()["fields"], str(task.reference).strip()) for task in answered]
+    seen = [(task.exposure.visible(task.fields), str(task.reference).strip()) for task in answered]
     return [
         name
         for name in seen[0][0]
@@ -51,7 +51,7 @@ def _leaks(tasks: list[Task]) -> list[str]:
 
 def _review_exposure(result: Preview, files: TaskFiles) -> None:
     for task in result.tasks:
-        shown = task.for_agent()["fields"]
+        shown = task.exposure.visible(task.fields)
         result.hidden += [n for n, cell in task.fields.items() if shown.get(n, ...) != cell and n not in result.hidden]
     exposed = set(map(fold, files.expose))
     result.notes += [

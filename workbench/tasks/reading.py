@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.errors import InputError
+from workbench.images import ImageError
 from workbench.tasks import hub
 from workbench.tasks.formats import read_rows
 from workbench.tasks.formats.row import Row
+from workbench.tasks.images import Finder, Spool
 from workbench.tasks.mapping import Mapper, RowError, blank
 from workbench.tasks.settings import Reading
 from workbench.tasks.task import Task
@@ -37,6 +39,11 @@ class Source:
         self._notes = 0
         self.has_own_ids = False
         """Whether any task read so far came with an id."""
+        self.spool: Spool | None = None
+        """Set by whoever keeps the tasks, so that their images do not stay in memory."""
+        self.image_files: set[Path] | None = None
+        """Given a set, it gathers the files that the tasks name."""
+        self._finders: dict[str, Finder] = {}
         self.mapper = Mapper(reading)
         self.label = name if hub.is_dataset(name) else str(folder / Path(name).expanduser())
 
@@ -62,7 +69,9 @@ class Source:
     def rows(self) -> Generator[Row, None, None]:
         found = False
         for path, name in self._files():
-            for row in read_rows(path, name, self.mapper.header_names(), self._note):
+            beside = None if hub.is_dataset(self._name) else path.parent
+            self._finders[name] = Finder(beside, self.spool, self.image_files)
+            for row in read_rows(path, name, self.mapper.header_names(), self._note, self.mapper.may_hold_images):
                 if all(map(blank, row.cells.values())):
                     self._note(f"{row.place}: skipped, as it is empty.")
                     continue
@@ -75,7 +84,9 @@ class Source:
 
     def entry(self, row: Row, *, guess: bool = False) -> Entry:
         try:
-            return Entry(*self.mapper.task(row.cells, guess=guess), row)
+            return Entry(*self.mapper.task(row.cells, self._finders[row.file], guess=guess), row)
+        except ImageError as error:
+            raise InputError(f"{row.place}: the image {error}") from None
         except RowError as error:
             raise InputError(f"{row.place}: {error}") from None
         except RecursionError:

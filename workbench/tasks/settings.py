@@ -16,6 +16,8 @@ class Columns(Section):
     """Default: `id`, `task_id` or the like, else a hash of the row."""
     system: str | None = None
     """The task's own system prompt. Default: `system` or `system_prompt`."""
+    images: str | None = None
+    """One image or a list: paths from the task file, data URLs or Parquet bytes. Default: `images` or `image`."""
 
 
 class Reading(Section):

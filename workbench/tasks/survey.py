@@ -95,7 +95,7 @@ def survey(
         for count, (task, topic, row) in enumerate(files.source(split, folder, result.notes.append).entries(), 1):
             if cancelled():
                 raise SurveyCancelledError
-            digest.prompts.append(hash(words(" ".join(str(message["content"]) for message in task.messages))))
+            digest.prompts.append(hash(words(" ".join([*(each["content"] for each in task.messages), *task.images]))))
             digest.references.append(0 if blank(task.reference) else hash(str(task.reference).strip()))
             digest.lengths.append(length(task))
             digest.files.append(row.file)

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.images import names_in, with_data_urls
 from workbench.runs.records import Message
 from workbench.tasks.exposure import Exposure
 
@@ -13,14 +14,20 @@ from workbench.tasks.exposure import Exposure
 class Task:
     id: str
     messages: list[Message]
+    """In the form of a record's. Their images are read only when they are asked for."""
     reference: Any = None
     fields: dict[str, Any] = field(default_factory=dict)
     """The other columns, all of which rewards get."""
     exposure: Exposure = field(default=Exposure(), compare=False, repr=False)
 
+    @property
+    def images(self) -> list[str]:
+        """Their names, which are the same for the same bytes."""
+        return names_in(self.messages)
+
     def for_agent(self) -> dict[str, Any]:
         """The task without the reference, and without the fields that would give it away."""
-        task = {"id": self.id, "messages": self.messages, "fields": self.exposure.visible(self.fields)}
+        task = {"id": self.id, "messages": with_data_urls(self.messages), "fields": self.exposure.visible(self.fields)}
         return task | {"reference": self.reference} if self.exposure.shows_reference else task
 
 

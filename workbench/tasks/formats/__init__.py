@@ -25,7 +25,13 @@ def _undecodable_line(path: Path) -> int:
         return next((n for n, line in enumerate(file, 1) if line.decode(errors="ignore").encode() != line), 1)
 
 
-def read_rows(path: Path, name: str, header: list[set[str]], note: Callable[[str], None]) -> Generator[Row, None, None]:
+def read_rows(
+    path: Path,
+    name: str,
+    header: list[set[str]],
+    note: Callable[[str], None],
+    may_hold_images: Callable[[str], bool] = lambda _: False,
+) -> Generator[Row, None, None]:
     """`name` stands for the file in messages, and `header` holds the names by which a table's header is known."""
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     try:
@@ -35,7 +41,7 @@ def read_rows(path: Path, name: str, header: list[set[str]], note: Callable[[str
             start = file.read(4096)
             file.seek(0)
             if start.startswith(b"PAR1") or suffix == ".parquet":
-                yield from parquet.rows(file, name, note)
+                yield from parquet.rows(file, name, note, may_hold_images)
             elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 raise InputError(f"{name}: a workbook or a zip archive. Save it as CSV UTF-8, or unpack it.")
             elif b"\0" in start:
