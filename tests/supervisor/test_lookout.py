@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 
 import pytest
 
@@ -12,9 +13,9 @@ from tests.support.webhook import SECRET, webhook
 from workbench.config.loading import load_project
 from workbench.errors import InputError
 from workbench.runs.locate import open_run
-from workbench.runs.records import LiveEpisode, RunInfo, Status
+from workbench.runs.records import Batch, LiveEpisode, RunInfo, Status
 from workbench.supervisor.lookout import Lookout
-from workbench.supervisor.pace import seconds_left
+from workbench.supervisor.pace import evaluation_seconds_left, seconds_left
 from workbench.supervisor.webhook import Webhook, webhook_url
 
 
@@ -143,3 +144,10 @@ def test_the_eta_counts_the_steps_saves_and_held_out_episodes_that_are_left(tmp_
     recorded.add_step(writer, 1).amend({"time/sync": 1, "time/rollout": 5, "time/update": 2, "time/save": 30})
     recorded.add_step(writer, 2).amend({"time/sync": 1, "time/rollout": 9, "time/update": 2})
     assert seconds_left(run.batches(), 10, 2, 100) == 10 * 10 + 2 * 30 + 100 * 0.5
+
+
+def test_an_evaluations_eta_goes_by_the_episodes_so_far():
+    batches = [Batch(name="", phase="eval", step=0, started=time.time() - 3000)]
+    assert evaluation_seconds_left(batches, Status(state="running", episodes_total=40)) is None
+    status = Status(state="running", episodes_total=40, episodes_done=10)
+    assert evaluation_seconds_left(batches, status) == pytest.approx(9000, rel=0.1)

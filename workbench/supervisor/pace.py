@@ -1,9 +1,10 @@
-"""When a training run will finish."""
+"""When a run will finish."""
 
+import time
 from collections.abc import Sequence
 from statistics import fmean
 
-from workbench.runs.records import Batch
+from workbench.runs.records import Batch, Status
 
 _RECENT = 8
 
@@ -17,6 +18,13 @@ def seconds_left(batches: Sequence[Batch], steps: int, saves: int, episodes: int
     parts = ("time/sync", "time/rollout", "time/update")
     step = fmean(sum(batch.metrics.get(part) or 0 for part in parts) for batch in trained[-_RECENT:])
     save = next((seconds for batch in reversed(trained) if (seconds := batch.metrics.get("time/save"))), 0.0)
-    sampled = next((batch for batch in reversed(done) if batch.phase != "train"), trained[-1])
+    sampled = next((batch for batch in reversed(done) if batch.phase not in ("train", "sft")), trained[-1])
     episode = (sampled.metrics.get("time/rollout") or 0) / max(1, sampled.episodes)
     return steps * step + saves * save + episodes * episode
+
+
+def evaluation_seconds_left(batches: Sequence[Batch], status: Status) -> float | None:
+    """For a run that only evaluates, at its pace so far. None before any episode has ended."""
+    if not (status.episodes_done and batches and (started := batches[-1].started)):
+        return None
+    return round((time.time() - started) * (status.episodes_total / status.episodes_done - 1)) or None
