@@ -27,6 +27,11 @@ def test_a_saved_episode_fails_until_the_reward_is_mended(tmp_path, cli):
     assert "2 of 2 expected scores are met" in cli(*check).stdout
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_however_they_end(cli, end):
+    assert "standard input:3: " in cli("score", "-", input=end.join([LINE, "# Sums", "{}"]).encode(), expect=2).stderr
+
+
 def test_a_failure_is_not_a_zero(cli):
     result = cli("score", "-", "--scorer", "math", "--json", input='{"response": "4", "expected": 0}', expect=1)
     assert scores(result) == [None]

@@ -88,6 +88,18 @@ async def test_an_episode_is_saved_as_a_case_and_guarded(inspecting, recorded, t
         await user.sees("1 of 1 are met")
 
 
+async def test_probing_a_run_whose_project_is_elsewhere_says_so(opened, recorded, tmp_path):
+    run = await recorded(MINE, [STEP], mine="def score(e):\n    return 0\n")
+    (tmp_path / "project").rename(tmp_path / "moved")
+    async with opened(run) as user:
+        await user.press("r")
+        await user.sees("as recorded")
+        await user.press("2")
+        await user.sees("The code of mine is in the run's project, which is not on this machine.")
+        await user.answer("c", str(tmp_path / "moved"))
+        await user.sees("the reference itself")
+
+
 async def test_a_runs_code_waits_for_leave_which_is_remembered(inspecting, recorded, tmp_path):
     run, mark = await recorded(MINE, [STEP], mine="def score(e):\n    return 0\n"), tmp_path / "ran"
     (tmp_path / "project/mine.py").write_text(f"open({str(mark)!r}, 'w')\ndef score(e):\n    return 1\n")

@@ -115,7 +115,7 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
 def parse_cases(data: bytes, name: str) -> list[tuple[int, Case]]:
     """Each case with its line."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeError:
         raise InputError(f"{name}: not UTF-8 text. Save it as UTF-8.") from None
     cases = []

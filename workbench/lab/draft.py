@@ -112,6 +112,14 @@ class Draft:
     def files(self) -> list[Path]:
         return [*filter(None, [self.path]), *self.reward.files(self.base)]
 
+    def require_code(self) -> None:
+        absent = [name for name, part in self.reward.components.items() if part.files(self.base)]
+        if absent and self.folder is None:
+            raise InputError(
+                f"The code of {', '.join(absent)} is in the run's project, which is not on this machine. "
+                "Copy the project here, and choose its config: key c, or --config."
+            )
+
     def edited(self, edits: Mapping[editing.Keys, Any]) -> Self:
         """Keys start inside the `reward:` section. An edit back to the saved value is no edit."""
         data = self.saved.model_dump(mode="json")

@@ -97,6 +97,8 @@ def paid_probes(draft: Draft, tasks: list[Task]) -> int:
 
 
 def probe(draft: Draft, tasks: list[Task]) -> list[probes.Finding]:
+    draft.require_code()
+
     async def run() -> list[probes.Finding]:
         async with draft.running() as reward:
             await reward.check()

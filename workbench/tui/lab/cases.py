@@ -32,7 +32,7 @@ class Cases(View):
         return len(self.results)
 
     def header(self, width: int) -> Line:
-        return [f"  line {'of':<12}expected  score  why"]
+        return [f"  line {'scorer':<12}expected  score  why"]
 
     def line(self, row: int, width: int) -> Line:
         each = self.results[row]
@@ -97,7 +97,7 @@ def ask_for_case(
 
     now = " ".join(f"{name}={'?' if score is None else f'{score:.3g}'}" for name, score in scores.items())
     advice = "a number for the reward, or NAME=SCORE, then # why." + (f" Now: {shorten(now, 120)}" if now else "")
-    page.prompt.ask(Question("It should score", answered, advice=lambda _: advice))
+    page.prompt.ask(Question("Expected score", answered, advice=lambda _: advice))
 
 
 def ask_for_episode(page: Page, run: Run, opened: Opened) -> None:

@@ -43,12 +43,15 @@ def view(bench: Bench) -> View:
     if bench.draft.project is None:
         return no_scorers()
     tasks = trials.tasks_to_try(bench.draft, bench.recording)
+    bench.draft.require_code()
     if held := bench.held_back(bench.draft.reward.components):
         return waiting(bench, held, trials.paid_probes(bench.draft, tasks), "probe the reward")
     found = trials.probe(bench.draft, tasks)
+    # A small screen shows only the first few.
+    found.sort(key=lambda each: (each.name != probes.REFERENCE, each.status != "fail", each.status != "warn"))
     summary: list[Passage] = []
     for status, verb in (("fail", "Fails on"), ("warn", "Look at")):
-        if names := [each.name for each in found if each.status == status]:
+        if names := [f'"{each.name}"' for each in found if each.status == status]:
             summary.append(Paragraph([badge(status), f"{verb} {', '.join(names)}."]))
     if all(each.name != probes.REFERENCE for each in found):
         summary += prose(wording.NO_RIGHT_ANSWER, style="yellow")
