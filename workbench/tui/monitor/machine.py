@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from widgets.chart import meter, sparkline
+from widgets.chart import meter
 from widgets.lines import MISSING, Line, Part, duration, fit
 from workbench.runs.records import Gpu, Status, Usage
 from workbench.tui.monitor.snapshot import History
@@ -57,7 +57,7 @@ def _shares(heading: str, seconds: dict[str, float]) -> list[Line]:
 
 def in_full(status: Status, history: History, width: int) -> list[Line]:
     def row(label: str, share: float, figures: str, metric: str = "") -> Line:
-        past = sparkline(history.values(metric), width - 52)
+        past = history.past(metric, width - 52)
         return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 22), (past, "cyan")]
 
     lines = _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
@@ -72,5 +72,5 @@ def in_full(status: Status, history: History, width: int) -> list[Line]:
     lines.append(row("RAM", usage.ram_gib / (usage.ram_total_gib or 1), ram, "machine/ram_gib"))
     lines.append(row("CPU", usage.cpu_busy, f"{usage.cpu_busy:.0%} busy", "machine/cpu_busy"))
     disk = fit(f"{_size(usage.disk_free_gib)} GiB free", 39)
-    past = sparkline(history.values("machine/disk_free_gib"), width - 52)
+    past = history.past("machine/disk_free_gib", width - 52)
     return [*lines, [(fit("Disk", 11), "dim"), disk, (past, "cyan")]]

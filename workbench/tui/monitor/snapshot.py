@@ -1,8 +1,9 @@
 """What the Monitor knows of a run at one moment."""
 
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, tee
 
+from widgets.chart import sparkline
 from workbench.analysis.paired import Comparison, before_and_after
 from workbench.browse.catalog import Catalog
 from workbench.runs.records import Batch, Status
@@ -11,7 +12,7 @@ from workbench.runs.run import Run
 Points = list[tuple[float, float]]
 
 _ORDER = ["reward", "success", "components/", "useful_groups", "truncated", "tool_calls_parsed", "tokens", "turns"]
-_ORDER += ["kl", "entropy", "grad_norm", "mismatch", "", "time/", "machine/"]
+_ORDER += ["kl", "entropy", "grad_norm", "mismatch", "", "sft/", "time/", "machine/"]
 
 
 def _rank(name: str) -> int:
@@ -35,17 +36,26 @@ class History:
     not_finite: set[str] = field(default_factory=set)
     """The metrics that were so in the latest step."""
     comparison: Comparison | None = None
+    _sparklines: dict[tuple[str, int, bool], str] = field(default_factory=dict)
 
     def position(self, name: str | None, metric: str) -> int:
         """Of the batch with that name, or else of the latest finished step that has the metric."""
-        latest_first = list(enumerate(self.batches))[::-1]
-        done = [(at, batch) for at, batch in latest_first if batch.complete]
-        named = (at for at, batch in latest_first if batch.name == name)
-        charted = (at for at, batch in done if batch.phase != "validation" and metric in batch.metrics)
-        return next(chain(named, charted, (at for at, _ in done)), len(self.batches) - 1)
+        batches = self.batches
+        latest_first = range(len(batches) - 1, -1, -1)
+        named = (at for at in latest_first if batches[at].name == name) if name else ()
+        done, steps = tee(at for at in latest_first if batches[at].complete)
+        charted = (at for at in steps if batches[at].phase != "validation" and metric in batches[at].metrics)
+        return next(chain(named, charted, done), len(batches) - 1)
 
-    def values(self, metric: str) -> list[float]:
-        return [value for _, value in self.curves.get(metric) or self.evaluations.get(metric, [])]
+    def points(self, metric: str) -> Points:
+        return self.curves.get(metric) or self.evaluations.get(metric, [])
+
+    def past(self, metric: str, width: int, share: bool = False) -> str:
+        """Its sparkline, which is kept: a heartbeat must not cost a pass over every step."""
+        if (key := (metric, width, share)) not in self._sparklines:
+            values = [value for _, value in self.points(metric)]
+            self._sparklines[key] = sparkline(values, width, (0, 1) if share else None)
+        return self._sparklines[key]
 
 
 @dataclass(frozen=True)
@@ -57,12 +67,16 @@ class Snapshot:
 
 
 def _history(run: Run, recorded: list[Batch]) -> History:
-    history = History(recorded, [batch for batch in recorded if not batch.abandoned])
+    history = History(recorded, [batch for batch in recorded if not batch.abandoned and batch.phase != "sft"])
     for batch in recorded:
         if batch.abandoned and not (batch.complete and batch.phase == "train"):
             continue
         kind = (
-            history.abandoned if batch.abandoned else history.curves if batch.phase == "train" else history.evaluations
+            history.abandoned
+            if batch.abandoned
+            else history.curves
+            if batch.phase in ("train", "sft")
+            else history.evaluations
         )
         for name, value in batch.metrics.items():
             if value is not None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from workbench.remote.link import Link
 
 _STALE_SECONDS = 10
-_EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation"}
+_EVALUATIONS = {"before": "evaluation before", "after": "evaluation after", "validation": "validation", "sft": "SFT"}
 _VERDICTS = {"higher": ("▲ higher", "bold green"), "lower": ("▼ lower", "bold red")}
 
 

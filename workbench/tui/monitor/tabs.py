@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from widgets.chart import sparkline
 from widgets.lines import Line, duration, fit, number
 from widgets.prose import prose
 from widgets.rows import Table
@@ -63,13 +62,12 @@ def live_episodes(status: Status) -> Table[LiveEpisode]:
 
 def metrics(history: History, batch: Batch | None, label: str) -> Table[str]:
     def draw(name: str, width: int) -> Line:
-        values = history.values(name)
-        every = values + [value for _, value in history.evaluations.get(name, [])]
+        every = [value for _, value in history.points(name) + history.evaluations.get(name, [])]
         figures = [batch.metrics.get(name) if batch else None, min(every), max(every)]
         return [
             fit(name, 24),
             "".join(f"{number(value, places=3):>10}" for value in figures),
-            ("  " + sparkline(values, width - 57), "cyan"),
+            ("  " + history.past(name, width - 57), "cyan"),
         ]
 
     return Table(history.metrics, draw, lambda _: [f"{'metric':<16}{label:>18}{'lowest':>10}{'highest':>10}"])

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from widgets.chart import sparkline
 from widgets.lines import Line, Part, fit, number
 from workbench.tui.monitor import machine
 from workbench.tui.monitor.snapshot import History, Snapshot
@@ -34,12 +33,12 @@ _STANDING = (
 def _latest(history: History, vital: _Vital, width: int) -> Part:
     if vital.metric in history.not_finite:
         return "NaN".rjust(width), "bold red"
-    value = history.values(vital.metric)[-1]
+    value = history.points(vital.metric)[-1][1]
     return (f"{value:.0%}" if vital.share else number(value, places=1 if abs(value) >= 10 else 2)).rjust(width), "bold"
 
 
 def _row(history: History, vital: _Vital, width: int) -> Line:
-    past = sparkline(history.values(vital.metric), width - 23, (0, 1) if vital.share else None)
+    past = history.past(vital.metric, width - 23, vital.share)
     return [" ", fit(vital.label, 14), (fit(past, width - 23), "cyan"), _latest(history, vital, 7)]
 
 
