@@ -1,13 +1,20 @@
 """The paired difference between two evaluations. The unit is the task: more samples of one are not more tasks."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean
+from typing import TypeGuard
 
 from workbench.runs.index import Index
 from workbench.runs.run import Run
+
+_NOISE = 1e-9
+"""Sums of the same weights in another order differ in the last place."""
+_FEW_CHANGES = 20
+_HUGE = 1e100
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Paired:
     after: float
     difference: float
     interval: tuple[float, float] | None
-    """95%, by Student's t over the tasks' differences. None with a single task."""
+    """95%. None with a single task."""
 
     @property
     def verdict(self) -> str:
@@ -46,40 +53,82 @@ def _t_975(degrees: int) -> float:
     return z + sum(term / degrees**power for power, term in enumerate(terms, 1))
 
 
-def paired(before: dict[str, float], after: dict[str, float]) -> Paired | None:
+def _signed_sums(values: Sequence[float]) -> list[float]:
+    sums = [0.0]
+    for value in values:
+        sums = [total + signed for total in sums for signed in (value, -value)]
+    return sums
+
+
+def _chance(changes: Sequence[float]) -> float:
+    """How often changes of these sizes add up to as much when coins decide their signs. A tie counts half."""
+    total, half = abs(sum(changes)), len(changes) // 2
+    left, right = _signed_sums(changes[:half]), sorted(_signed_sums(changes[half:]))
+    edges = (total - _NOISE / 2, total + _NOISE / 2)
+    beyond = sum(len(right) - bisect_left(right, edge - part) for part in left for edge in edges)
+    return beyond / (len(left) * len(right))
+
+
+def _interval(differences: Sequence[float], largest_score: float) -> tuple[float, float]:
+    """Student's t, widened in the two cases where few or discrete scores fool it. docs/compare.md has the figures."""
+    tasks, mean = len(differences), fmean(differences)
+    deviations = [abs(each - mean) for each in differences]
+    margin = _t_975(tasks - 1) * math.sqrt(sum(each * each for each in deviations) / (tasks - 1) / tasks)
+    # Tasks that all agree do not show that every task would: this share of exceptions can go unseen.
+    unseen = 1 - 0.025 ** (1 / tasks)
+    exception = next(size for size in (max(deviations), abs(mean), largest_score, 1.0) if size > _NOISE)
+    margin = max(margin, unseen * exception)
+    low, high = mean - margin, mean + margin
+    changes = [each for each in differences if each]
+    if not low <= 0 <= high and len(changes) <= _FEW_CHANGES and _chance(changes) > 0.05:
+        return min(low, 0.0), max(high, 0.0)
+    return low, high
+
+
+def change(before: float, after: float) -> float:
+    return after - before if abs(after - before) > _NOISE else 0.0
+
+
+def paired(before: Mapping[str, float], after: Mapping[str, float]) -> Paired | None:
     """Compares per-task means on the tasks that both sides have; None when they share none."""
     tasks = [task for task in before if task in after]
     if not tasks:
         return None
-    differences = [after[task] - before[task] for task in tasks]
-    mean = fmean(differences)
-    interval = None
-    if len(tasks) > 1:
-        margin = _t_975(len(tasks) - 1) * stdev(differences) / math.sqrt(len(tasks))
-        interval = (mean - margin, mean + margin)
-    return Paired(
-        len(tasks), fmean(before[task] for task in tasks), fmean(after[task] for task in tasks), mean, interval
-    )
+    old, new = [before[task] for task in tasks], [after[task] for task in tasks]
+    differences = list(map(change, old, new))
+    interval = _interval(differences, max(map(abs, old + new))) if len(tasks) > 1 else None
+    return Paired(len(tasks), fmean(old), fmean(new), change(0, fmean(differences)), interval)
 
 
-def _task_means(index: Index, values: Sequence[float | None]) -> dict[str, float]:
+def is_number(value: float | None) -> TypeGuard[float]:
+    """Another trainer may have recorded NaN, or a figure whose square overflows."""
+    return value is not None and abs(value) < _HUGE
+
+
+def task_means(index: Index, values: Sequence[float | None]) -> dict[str, float]:
+    """Over the scored episodes."""
     samples: dict[str, list[float]] = defaultdict(list)
-    for task, reward, value in zip(index.task_id, index.reward, values, strict=True):
-        if reward is not None and value is not None:
+    for task, reward, value in zip(index.task_id, index.reward, values, strict=False):
+        if is_number(reward) and is_number(value):
             samples[task].append(value)
     return {task: fmean(scores) for task, scores in samples.items()}
 
 
 def compare(before: Index, after: Index) -> Comparison | None:
-    reward = paired(_task_means(before, before.reward), _task_means(after, after.reward))
+    reward = paired(task_means(before, before.reward), task_means(after, after.reward))
     if reward is None:
         return None
     components = {
-        name: paired(_task_means(before, scores), _task_means(after, after.scores[name]))
+        name: paired(task_means(before, scores), task_means(after, after.scores[name]))
         for name, scores in before.scores.items()
         if name in after.scores
     }
     return Comparison(reward, {name: result for name, result in components.items() if result})
+
+
+def pass_at(k: int, outcomes: Sequence[bool]) -> float:
+    """The chance that k of these episodes, drawn without replacement, hold a solved one."""
+    return 1 - math.comb(outcomes.count(False), k) / math.comb(len(outcomes), k)
 
 
 def before_and_after(run: Run) -> Comparison | None:

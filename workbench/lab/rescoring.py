@@ -61,7 +61,7 @@ def _workspace(recording: Recording, episode: Episode, copy: Path) -> str | None
     return None
 
 
-def _may_read_files(component: Scorer) -> bool:
+def may_read_files(component: Scorer) -> bool:
     if only_reads_text(component) or isinstance(component, ModelJudge):
         return False
     return bool(getattr(component, "file", True))
@@ -72,7 +72,7 @@ def submissions(
     recording: Recording, step: Step, episodes: Sequence[Episode], parts: list[Scorer]
 ) -> Iterator[list[Submission]]:
     """The episodes as these components would have been given them in training."""
-    if not any(map(_may_read_files, parts)):
+    if not any(map(may_read_files, parts)):
         yield [submission_of(episode, None) for episode in episodes]
         return
     with tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True) as scratch:
@@ -229,7 +229,7 @@ class Rescoring:
             for row, submission, verdict in zip(episodes, given, verdicts, strict=True):
                 result = verdict.components[name]
                 column.scores[row] = result.score
-                bare = submission.workspace is None and _may_read_files(parts[name])
+                bare = submission.workspace is None and may_read_files(parts[name])
                 column.without_workspace += bare and result.score is not None
                 if result.score is None and bare and self.recording.project:
                     column.lost.add(row)

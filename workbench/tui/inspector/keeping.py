@@ -57,4 +57,4 @@ class KeepingPage(Page):
             self.fetch(f"export {path}", work, lambda written: self.say(f"Wrote {count(written, 'episode')} to {path}"))
 
         label, name = ("Export the list to", "episodes.jsonl") if whole_list else ("Export to", "episode.md")
-        self.prompt.ask(Question(label, answered, name, advice=lambda _: "a new file that ends in .md or .jsonl"))
+        self.prompt.ask(Question(label, answered, name, advice=lambda _: "a new file that ends in .md, .jsonl or .csv"))

@@ -9,7 +9,7 @@ from widgets.sheet import Paragraph, Passage, Sheet
 from widgets.tokens import LEGEND, Token, Tokens
 from widgets.transcript import Section, Transcript
 from workbench.browse.catalog import Catalog, Opened, batch_label
-from workbench.browse.diff import difference, rival
+from workbench.browse.diff import Difference, difference, rival
 from workbench.browse.entries import Entry
 from workbench.browse.workspace import MOST_FILES, SHOWN_BYTES, workspace_files
 from workbench.runs.jsonl import encode_line
@@ -77,6 +77,14 @@ def _label(entry: Entry | None) -> Line:
     return [(entry.label[:100], "bold blue"), (turn, "dim")]
 
 
+def in_columns(parted: Difference) -> list[Passage]:
+    passages: list[Passage] = []
+    for left, right in parted.pairs:
+        passages.append(Headings(_label(left), _label(right)))
+        passages += side_by_side(left.text if left else "", right.text if right else "")
+    return passages
+
+
 def diff(catalog: Catalog, opened: Opened, pinned: Opened | None) -> Sheet:
     if pinned and (pinned.step.batch.name, pinned.row) != (opened.step.batch.name, opened.row):
         other, what = pinned, "the pinned episode"
@@ -91,10 +99,7 @@ def diff(catalog: Catalog, opened: Opened, pinned: Opened | None) -> Sheet:
     if parted.shared:
         shared = count(len({entry.message for entry in parted.shared}), "message")
         passages.append(Paragraph([(f"⋯ the same for {shared}, then:", "dim")]))
-    for left, right in parted.pairs:
-        passages.append(Headings(_label(left), _label(right)))
-        passages += side_by_side(left.text if left else "", right.text if right else "")
-    return Sheet(passages)
+    return Sheet([*passages, *in_columns(parted)])
 
 
 def workspace(catalog: Catalog, opened: Opened) -> Sheet:

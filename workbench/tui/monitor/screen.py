@@ -231,6 +231,11 @@ class Monitor(ControlPage):
     def action_match(self, direction: int) -> None:
         self._panel.process_log.search(self._panel.process_log.searched, direction)
 
+    def action_compare(self) -> None:
+        from workbench.tui.compare.screen import Compare
+
+        self.app.push_screen(Compare([self.catalog]))
+
     def action_lab(self) -> None:
         from workbench.tui.lab.screen import Lab
 

@@ -60,7 +60,7 @@ def progress(snapshot: Snapshot) -> tuple[Line, Line]:
     return left, [] if status.eta_seconds is None else [f"ETA {duration(round(status.eta_seconds))} "]
 
 
-def _paired(name: str, result: Paired, bold: bool) -> Line:
+def paired_line(name: str, result: Paired, bold: bool) -> Line:
     interval = " to ".join(number(end, signed=True) for end in result.interval) if result.interval else MISSING
     figures = (
         f"{fit(name, 12)}{number(result.before):>6} → {number(result.after):<6}"
@@ -74,7 +74,7 @@ def result(comparison: Comparison, success: str | None) -> tuple[str, list[Line]
     components = sorted(comparison.components.items(), key=lambda item: item[0] != success)
     rows = [*components[:1], ("reward", comparison.reward), *components[1:]]
     lines: list[Line] = [[(f"{'':12}before → after  change  95% interval", "dim")]]
-    lines += [_paired(name, paired, at == 0) for at, (name, paired) in enumerate(rows)]
+    lines += [paired_line(name, paired, at == 0) for at, (name, paired) in enumerate(rows)]
     return f"Before and after, paired on {count(comparison.reward.tasks, 'held-out task')}", lines
 
 

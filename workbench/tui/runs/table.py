@@ -68,13 +68,13 @@ def header(width: int) -> Line:
     ]
 
 
-def draw(row: RunRow, width: int) -> Line:
+def draw(row: RunRow, width: int, marked: bool = False) -> Line:
     name, host, model, spark = _widths(width)
     status, info = row.status, row.run.info if row.run else None
     link = row.run.files.link if row.run else None
     steps = f"{status.step}/{status.total_steps}" if status.total_steps else str(status.step or MISSING)
     return [
-        fit(row.name, name) + " ",
+        (fit("* " * marked + row.name, name) + " ", "bold cyan" * marked),
         ("! no link  ", "yellow") if link and link.lost and status.state in ACTIVE_STATES else state_badge(status, 11),
         (fit(row.host or MISSING, host) + " ", "dim"),
         (fit((info and info.model) or MISSING, model), "dim"),

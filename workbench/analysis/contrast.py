@@ -1,0 +1,173 @@
+"""Two evaluations against each other: the paired results, pass@k, the tasks that flipped, and what to beware of."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from widgets.lines import count
+from workbench.analysis.paired import Comparison, Paired, change, compare, paired, pass_at
+from workbench.analysis.settings import sampling
+from workbench.analysis.sides import Side
+from workbench.browse.catalog import Opened
+from workbench.errors import WorkbenchError
+
+_SPOT_CHECKS = 5
+
+
+class Flip(NamedTuple):
+    task_id: str
+    a: float
+    b: float
+    """The shares of its episodes that solved it or, where a run does not say, their mean rewards."""
+
+
+def _figures(result: Paired | None) -> dict[str, Any]:
+    if result is None:
+        return {"tasks": 0, **dict.fromkeys(("a", "b", "difference", "interval", "verdict"))}
+    means = {"tasks": result.tasks, "a": result.before, "b": result.after}
+    return means | {"difference": result.difference, "interval": result.interval, "verdict": result.verdict}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Each property reads from the runs when it is first asked for."""
+
+    a: Side
+    b: Side
+
+    def read(self) -> None:
+        """After this, only `episodes` does any I/O."""
+        _ = self.rows, self.flips, self.warnings, self.a.settings, self.b.settings
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        return compare(self.a.step.index, self.b.step.index)
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        """Those that both sides have scored."""
+        return [task for task in self.a.rewards if task in self.b.rewards]
+
+    @property
+    def knows_solved(self) -> bool:
+        return bool(self.a.outcomes and self.b.outcomes)
+
+    @cached_property
+    def passes(self) -> dict[int, Paired]:
+        """For each power of two and for the most samples there are, on the tasks that have that many."""
+        if not self.knows_solved or not self.tasks:
+            return {}
+        sides = (self.a.outcomes, self.b.outcomes)
+        most = max(min(len(side[task]) for side in sides) for task in self.tasks)
+        results = {
+            k: paired(*({task: pass_at(k, each) for task, each in side.items() if len(each) >= k} for side in sides))
+            for k in [*(1 << power for power in range(most.bit_length())), most]
+        }
+        return {k: result for k, result in results.items() if result}
+
+    @cached_property
+    def rows(self) -> list[tuple[str, Paired]]:
+        """The results by name. The component that means solved comes first."""
+        if self.comparison is None:
+            return []
+        success = self.b.catalog.run.info.success
+        components = sorted(self.comparison.components.items(), key=lambda item: item[0] != success)
+        passes = [(f"pass@{k}", result) for k, result in self.passes.items()]
+        if len(passes) == 1 and components and passes[0][1] == components[0][1]:
+            passes.clear()
+        return [*components, ("reward", self.comparison.reward), *passes]
+
+    @cached_property
+    def flips(self) -> list[Flip]:
+        """Tasks that most episodes solve on one side only. The losses come first, since they are the news."""
+        if self.knows_solved:
+            shares = (Flip(task, fmean(self.a.outcomes[task]), fmean(self.b.outcomes[task])) for task in self.tasks)
+            flips = [each for each in shares if (each.a > 0.5) != (each.b > 0.5)]
+        else:
+            means = (Flip(task, self.a.rewards[task], self.b.rewards[task]) for task in self.tasks)
+            flips = [each for each in means if change(each.a, each.b)]
+        return sorted(flips, key=lambda each: (each.b > each.a, -abs(each.b - each.a)))
+
+    @property
+    def flip_counts(self) -> str:
+        gained = sum(each.b > each.a for each in self.flips)
+        up, down = ("newly solved", "no longer solved") if self.knows_solved else ("with a higher reward", "lower")
+        return f"{count(gained, 'task')} {up}, {len(self.flips) - gained:,} {down}"
+
+    def episodes(self, task: str) -> tuple[Opened, Opened]:
+        """The best of the side that did better, and the worst of the other."""
+        if self.knows_solved and fmean(self.a.outcomes[task]) != fmean(self.b.outcomes[task]):
+            rose = fmean(self.b.outcomes[task]) > fmean(self.a.outcomes[task])
+        else:
+            rose = self.b.rewards[task] >= self.a.rewards[task]
+        return self.a.open(task, best=not rose), self.b.open(task, best=rose)
+
+    def _other_references(self) -> bool:
+        with suppress(WorkbenchError):
+            for task in self.tasks[:: len(self.tasks) // _SPOT_CHECKS + 1]:
+                one, other = (side.open(task).episode.reference for side in (self.a, self.b))
+                if None not in (one, other) and str(one) != str(other):
+                    return True
+        return False
+
+    def _about_tasks(self) -> Iterator[str]:
+        a, b = self.a.rows.keys(), self.b.rows.keys()
+        if not self.tasks:
+            yield "A and B have no scored task in common, so nothing can be paired. Evaluate both on one split."
+        elif a != b:
+            yield f"The tasks differ: {len(a - b):,} only in A and {len(b - a):,} only in B are left out."
+        hashes = {self.a.task_hash, self.b.task_hash}
+        if self._other_references():
+            yield "The tasks differ: the same id has another reference in A than in B."
+        elif self.tasks and a == b and len(hashes - {None}) > 1:
+            yield "The task files differ, so the same id may stand for another task."
+
+    def _about_scoring(self) -> Iterator[str]:
+        versions = (self.a.reward_version, self.b.reward_version)
+        if all(versions) and versions[0] != versions[1]:
+            yield f"The reward versions differ, {versions[0]} and {versions[1]}: a change may be the reward's."
+        if self.tasks and (alone := self.a.step.index.scores.keys() ^ self.b.step.index.scores.keys()):
+            yield f"Only one side has these components: {', '.join(sorted(alone))}."
+        for letter, side in (("A", self.a), ("B", self.b)):
+            if unscored := side.step.size - sum(map(len, side.rows.values())):
+                lost = sum(not rows for rows in side.rows.values())
+                tasks = f", and with them {count(lost, 'task')}" if lost else ""
+                yield f"{letter} has {unscored:,} of {count(side.step.size, 'episode')} unscored, left out{tasks}."
+            if not side.batch.complete:
+                yield f"{letter}'s evaluation is unfinished. It may lack the tasks that take longest."
+            elif side.step.size < side.batch.episodes:
+                yield f"{letter} has lost {count(side.batch.episodes - side.step.size, 'episode')} to damage."
+
+    def _about_sampling(self) -> Iterator[str]:
+        a, b = (dict(sampling(side.catalog.run, side.settings)) for side in (self.a, self.b))
+        for settings, side in ((a, self.a), (b, self.b)):
+            if side.rows:
+                settings["samples per task"] = str(round(side.step.size / len(side.rows)))
+        if changed := [f"{name} {a[name]} and {b[name]}" for name in a if name in b and a[name] != b[name]]:
+            yield f"The sampling settings differ: {', '.join(changed)}."
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        found = [*self._about_tasks(), *self._about_scoring(), *self._about_sampling()]
+        if self.a.catalog is not self.b.catalog:
+            sides = (("A", self.a), ("B", self.b))
+            found += [f"{name} is its run's untrained model." for name, side in sides if side.batch.phase == "before"]
+        return found
+
+
+def as_json(contrast: Contrast | None) -> dict[str, Any]:
+    comparison = contrast.comparison if contrast else None
+    sides = (("a", contrast.a), ("b", contrast.b)) if contrast else ()
+    return _figures(comparison.reward if comparison else None) | {
+        "components": {name: _figures(each) for name, each in (comparison.components if comparison else {}).items()},
+        "pass_at_k": {str(k): _figures(each) for k, each in (contrast.passes if contrast else {}).items()},
+        "flipped": [each._asdict() for each in (contrast.flips if contrast else ())],
+        "warnings": contrast.warnings if contrast else [],
+        "sides": {
+            name: {"run": side.catalog.run.files.location, "phase": side.batch.phase, "step": side.batch.step}
+            for name, side in sides
+        },
+    }

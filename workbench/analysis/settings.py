@@ -1,0 +1,86 @@
+"""A run's settings as flat keys, whichever trainer wrote them, and how two runs' differ."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from workbench.runs import layout
+from workbench.runs.folder import RunFolder
+from workbench.runs.run import Run
+
+Settings = Mapping[str, str]
+"""Each dotted key that is set, with its value as JSON."""
+
+_MOST_VALUES = 20_000
+"""A few lines of YAML aliases can stand for billions."""
+_OUR_SAMPLING = {
+    "temperature": ("evaluation.temperature", "training.temperature"),
+    "top_p": ("training.top_p",),
+    "max_tokens": ("training.max_tokens",),
+    "context": ("training.context",),
+    "agent.max_turns": ("agent.max_turns",),
+    "agent.max_tokens": ("agent.max_tokens",),
+    "agent.timeout": ("agent.timeout",),
+}
+_OTHERS_SAMPLING = {
+    **{name: name for name in ("temperature", "top_p", "top_k", "max_tokens")},
+    **dict.fromkeys(("max_completion_length", "max_response_length", "max_new_tokens"), "max_tokens"),
+}
+
+
+class Changed(NamedTuple):
+    key: str
+    a: str | None
+    b: str | None
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict) or not value:
+        yield key, value
+        return
+    for name, inner in value.items():
+        yield from _leaves(inner, f"{key}.{name}" if key else str(name))
+
+
+def _shown(value: Any) -> str:
+    whole = isinstance(value, float) and value.is_integer()
+    return json.dumps(int(value) if whole else value, ensure_ascii=False, default=str)
+
+
+def config_text(run: Run, attempt: int | None = None) -> str:
+    """As that attempt ran it, or the last, whatever has been typed into config.yaml since."""
+    if not isinstance(run, RunFolder):
+        return run.config_text()
+    kept = run.files.read(layout.attempt_config(attempt or run.status().attempt))
+    return kept.decode(errors="replace") or run.config_text()
+
+
+def settings_of(run: Run, attempt: int | None = None) -> Settings:
+    """None of them, when the run records no config that can be read."""
+    text = config_text(run, attempt)
+    for parse in (json.loads, YAML(typ="safe", pure=True).load):
+        with suppress(ValueError, TypeError, YAMLError, RecursionError):
+            leaves = islice(_leaves(parse(text)), _MOST_VALUES)
+            return {key: _shown(value) for key, value in leaves if key and value not in (None, {}, [])}
+    return {}
+
+
+def differences(a: Settings, b: Settings) -> list[Changed]:
+    return [Changed(key, a.get(key), b.get(key)) for key in {**a, **b} if a.get(key) != b.get(key)]
+
+
+def sampling(run: Run, settings: Settings) -> Settings:
+    """What decides how an evaluation's replies are drawn, as far as the run says."""
+    if isinstance(run, RunFolder):
+        names = _OUR_SAMPLING if settings else {}
+        return {name: next(filter(None, map(settings.get, keys)), "unset") for name, keys in names.items()}
+    # A setting for validation comes last, and so overrides that for training.
+    keys = sorted(settings, key=lambda key: "val" in key)
+    return {name: settings[key] for key in keys if (name := _OTHERS_SAMPLING.get(key.rpartition(".")[2]))}

@@ -1,0 +1,121 @@
+"""`lwb compare`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from widgets.lines import count, fit, number
+from widgets.text import printable
+from workbench.analysis.contrast import Contrast, as_json
+from workbench.analysis.curves import curves_of
+from workbench.analysis.settings import Changed, differences, settings_of
+from workbench.analysis.sides import best_pair, default_pair, named, outcomes_first, sides_of, starts_first
+from workbench.browse.catalog import Catalog
+from workbench.browse.diff import as_patch
+from workbench.browse.inert import csv_line
+from workbench.errors import InputError
+from workbench.runs.locate import open_run
+
+_LISTED = 10
+
+
+def _contrast(catalogs: list[Catalog], which_a: str | None, which_b: str | None) -> Contrast | None:
+    left, right, alone = sides_of(catalogs[0]), sides_of(catalogs[-1]), len(catalogs) == 1
+    if which_a is None and which_b is None:
+        pair = default_pair(left, None if alone else right)
+    else:
+        pair = best_pair(
+            (starts_first if alone else outcomes_first)(left) if which_a is None else [named(left, which_a)],
+            outcomes_first(right) if which_b is None else [named(right, which_b)],
+        )
+    return Contrast(*pair) if pair else None
+
+
+def _why_none(catalogs: list[Catalog]) -> str:
+    if bare := next((each for each in catalogs if not sides_of(each)), None):
+        return (
+            f"{bare.run.files.location}: no held-out episodes are recorded, so nothing can be paired. Use `lwb eval`."
+        )
+    return f"{catalogs[0].run.files.location}: that is one evaluation, and it takes two. Name a second run."
+
+
+def _result(contrast: Contrast) -> Iterator[str]:
+    for letter, side in (("A", contrast.a), ("B", contrast.b)):
+        yield f"{letter}  {side.label}  ({side.catalog.run.files.location})"
+    if contrast.rows:
+        width = min(30, max(len(name) for name, _ in contrast.rows))
+        yield from ("", f"Paired on {count(len(contrast.tasks), 'task')}:")
+        yield f"  {'':{width}} {'A':>7} {'B':>7} {'B - A':>7}  95% interval"
+        for name, result in contrast.rows:
+            means = " ".join(f"{number(mean, places=3):>7}" for mean in (result.before, result.after))
+            change, *ends = (
+                number(each, signed=True, places=3) for each in (result.difference, *(result.interval or ()))
+            )
+            fewer = f", on {count(result.tasks, 'task')}" * (result.tasks != len(contrast.tasks))
+            yield f"  {fit(name, width)} {means} {change:>7}  {' to '.join(ends) or 'none':<17} {result.verdict}{fewer}"
+        yield from ("", f"{contrast.flip_counts}." + " --task ID shows one on both sides." * bool(contrast.flips))
+        yield from (f"  {number(flip.a)} -> {number(flip.b)}  {flip.task_id}" for flip in contrast.flips[:_LISTED])
+        yield from [f"  and {len(contrast.flips) - _LISTED:,} more"] * (len(contrast.flips) > _LISTED)
+    yield from [""] * bool(contrast.warnings)
+    yield from (f"Warning: {warning}" for warning in contrast.warnings if contrast.tasks)
+
+
+def _config(changes: list[Changed]) -> Iterator[str]:
+    yield from ["", "The configs differ:"] * bool(changes)
+    yield from (f"  {key}: {(a or 'unset')[:80]} -> {(b or 'unset')[:80]}" for key, a, b in changes)
+
+
+def _write_table(contrast: Contrast, path: Path) -> None:
+    lines = [csv_line(["task_id", "reward_a", "reward_b", "difference", "response_a", "response_b"])]
+    for task in contrast.tasks:
+        a, b = contrast.a.rewards[task], contrast.b.rewards[task]
+        lines.append(csv_line([task, a, b, b - a, *(each.episode.response for each in contrast.episodes(task))]))
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.writelines(lines)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}. Choose another name.") from None
+
+
+@click.command("compare")
+@click.argument("a")
+@click.argument("b", required=False)
+@click.option("--a", "which_a", metavar="WHICH", help="A's evaluation: before, after, eval, or a validation's step.")
+@click.option("--b", "which_b", metavar="WHICH", help="B's evaluation.")
+@click.option("--task", metavar="ID", help="Show where this task's transcripts differ.")
+@click.option("--csv", "table", type=click.Path(path_type=Path), metavar="FILE", help="Also write a row for each task.")
+@click.option("--json", "wants_json", is_flag=True, help="Print JSON, with every flipped task and the curves.")
+def command(
+    a: str,
+    b: str | None,
+    which_a: str | None,
+    which_b: str | None,
+    task: str | None,
+    table: Path | None,
+    wants_json: bool,
+) -> None:
+    """Compare runs A and B on the held-out tasks that both have. With one run: before against after."""
+    if task is not None and wants_json:
+        raise click.UsageError("--task prints a patch, which is not JSON. Leave one of them out.")
+    catalogs = [Catalog(open_run(each)) for each in (a, b) if each is not None]
+    contrast = _contrast(catalogs, which_a, which_b)
+    if contrast:
+        changes = differences(contrast.a.settings, contrast.b.settings)
+    else:
+        changes = differences(settings_of(catalogs[0].run), settings_of(catalogs[-1].run))
+    if contrast and contrast.tasks and task is not None:
+        if task not in contrast.tasks:
+            raise InputError(f"--task {task}: A and B have not both scored such a task. One is {contrast.tasks[0]}.")
+        click.echo(as_patch(*contrast.episodes(task)), nl=False)
+    elif wants_json:
+        curves = {letter: curves_of(each.run) for letter, each in zip("ab", catalogs, strict=False)}
+        click.echo(json.dumps(as_json(contrast) | {"config": [each._asdict() for each in changes], "curves": curves}))
+    else:
+        for line in [*(_result(contrast) if contrast else ()), *_config(changes)]:
+            click.echo(printable(line).replace("\n", " "))
+    if contrast is None or not contrast.tasks:
+        raise InputError(contrast.warnings[0] if contrast else _why_none(catalogs))
+    if table:
+        _write_table(contrast, table)

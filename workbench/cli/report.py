@@ -1,0 +1,66 @@
+"""`lwb report`."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from widgets.text import one_line, printable
+from workbench.errors import InputError
+from workbench.lab import consent
+from workbench.lab.draft import Draft
+from workbench.report.evidence import EVERYTHING, QUICK, Evidence
+from workbench.report.facts import gather
+from workbench.report.writing import write
+from workbench.runs.folder import RunFolder
+from workbench.runs.locate import open_run
+from workbench.runs.run import Run
+
+
+def _folder(run: Run) -> Path:
+    """Another trainer's folder, or one on another machine, is only read."""
+    if isinstance(run, RunFolder) and not run.files.link:
+        return Path(run.files.location)
+    return Path("report-" + re.sub(r"[^\w.-]", "-", run.info.name)[:100])
+
+
+@click.command("report")
+@click.argument("location", metavar="RUN")
+@click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Default: the run's own folder.")
+@click.option("--quick", is_flag=True, help="Check a sample of a large run, as its end does.")
+@click.option("--yes", is_flag=True, help="Run the reward code that came with the run without asking.")
+@click.option("--json", "as_json", is_flag=True, help="Print report.json.")
+def command(location: str, output: Path | None, quick: bool, yes: bool, as_json: bool) -> None:
+    """Read RUN's record back, check it, and write REPORT.md with charts and JSON. Exits 1 where a check fails."""
+    run = open_run(location)
+    folder, answers = (output or _folder(run)).expanduser(), {}
+
+    def permit(draft: Draft, risks: list[str]) -> bool:
+        if yes or consent.is_trusted(run, draft):
+            return True
+        question = printable(f"\nThis reward came with the run, and {'; '.join(risks)}. Allow that?")
+        if question not in answers:
+            answers[question] = sys.stdin.isatty() and sys.stderr.isatty() and click.confirm(question, err=True)
+        if answers[question]:
+            consent.trust(run, draft)
+        return answers[question]
+
+    evidence = Evidence(run, run.status(), QUICK if quick else EVERYTHING)
+    work, hidden = evidence.episodes * (1 + evidence.ours), quick or not sys.stderr.isatty()
+    with click.progressbar(length=work, label="Checking", file=sys.stderr, hidden=hidden) as bar:
+        facts = gather(evidence, permit, bar.update)
+    try:
+        path = write(facts, folder)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}. Name another folder with --output.") from None
+    if as_json:
+        click.echo(json.dumps(facts.as_json()))
+    else:
+        for check in facts.checks:
+            click.echo(f"{check.status:<8}{check.name}: {check.message}")
+            click.echo("".join(f"{'':10}{one_line(detail)}\n" for detail in check.details), nl=False)
+        click.echo(f"Wrote {path}.")
+    if facts.failed:
+        sys.exit(1)

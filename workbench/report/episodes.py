@@ -1,0 +1,148 @@
+"""The checks that go through the episodes: groups, tokens and splits. They share one reading of the record."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from widgets.lines import count
+from workbench.errors import WorkbenchError
+from workbench.report.evidence import Check, Evidence, Faults, Reading
+from workbench.runs.records import Batch, Episode
+
+GROUPS, TOKENS, SPLITS = "groups complete", "trained tokens equal sampled tokens", "splits disjoint"
+NOT_RECORDED = "This run's format does not record what that takes."
+
+
+def _content(episode: Episode) -> bytes:
+    """What makes a task the same under another id. Without a reference, as in a game, its fields tell it apart."""
+    roles = [message.get("role") for message in episode.messages]
+    start = episode.turns[0].message if episode.turns else [*roles, "assistant"].index("assistant")
+    task = [episode.messages[:start], episode.fields if episode.reference is None else episode.reference]
+    return hashlib.sha256(json.dumps(task, sort_keys=True, default=str).encode()).digest()[:12]
+
+
+class ReadBack:
+    def __init__(self, evidence: Evidence, progress: Callable[[int], object]) -> None:
+        self._evidence = evidence
+        self._group_faults, self._token_faults = Faults(), Faults()
+        self._groups = self._trained = self._left_out = 0
+        self._splits: dict[str, dict[str | bytes, str]] = defaultdict(dict)
+        """The id of each task that a split has, by that id and by its content."""
+        self.episodes = 0
+        self.tokens: dict[str, int] = {}
+        """The sampled tokens of each batch that was read."""
+        for reading in evidence.readings():
+            self._read(reading, progress)
+
+    def _read(self, reading: Reading, progress: Callable[[int], object]) -> None:
+        evidence, batch, index = self._evidence, reading.batch, reading.step.index
+        tasks, trained = self._splits[self._split(batch)], 0
+        # Some trainers number the tasks of each split from 0.
+        tasks.update(zip(index.task_id, index.task_id, strict=True) if evidence.ours else ())
+        if any(index.tokens):
+            self.tokens[batch.name] = sum(filter(None, index.tokens))
+        for rows in reading.groups:
+            read = {row: evidence.episode(reading.step, row) for row in (rows if evidence.ours else rows[:1])}
+            episodes = [episode for episode in read.values() if episode]
+            tasks.update((_content(episode), episode.task_id) for episode in episodes[:1] if episode.messages)
+            for fault in self._of_group(reading, read) if evidence.ours else ():
+                self._group_faults.add(f"{reading.label}, task {index.task_id[rows.start]}: {fault}")
+            if evidence.ours and batch.phase == "train":
+                trained += sum(self._trained_tokens(batch, episode) for episode in episodes)
+            self._groups += 1
+            self.episodes += len(rows)
+            progress(len(rows))
+        if reading.step.size != batch.episodes:
+            self._group_faults.add(f"{reading.label}: {reading.step.size} episodes, of {batch.episodes} that were run")
+        if batch.phase == "train" and reading.whole and (counted := batch.metrics.get("trained_tokens")) != trained:
+            said = "no count" if counted is None else f"{counted:,.0f}"
+            self._token_faults.add(f"{reading.label}: its episodes have {trained:,} trained tokens, the update {said}")
+        self._trained += trained
+
+    def _split(self, batch: Batch) -> str:
+        evaluation, config = self._evidence.run.info.evaluation, self._evidence.config(batch.attempt)
+        if batch.phase in ("train", "validation"):
+            return batch.phase
+        return evaluation.split if evaluation else (config and config.tasks.held_out) or "test"
+
+    def _of_group(self, reading: Reading, read: dict[int, Episode | None]) -> Iterator[str]:
+        batch, index, config = reading.batch, reading.step.index, self._evidence.config(reading.batch.attempt)
+        episodes = {row: episode for row, episode in read.items() if episode}
+        if config:
+            size = config.training.samples_per_task if batch.phase == "train" else config.evaluation.samples
+            if (found := len({episode.id for episode in episodes.values()})) != size:
+                yield f"its group has {found} of {count(size, 'episode')}"
+        elif len(episodes) < len(read):
+            yield "an episode cannot be read"
+        if any(
+            (each.task_id, each.reward) != (index.task_id[row], index.reward[row]) for row, each in episodes.items()
+        ):
+            yield "an episode and the index disagree"
+        if len({episode.task_id for episode in episodes.values()}) > 1:
+            yield "its group mixes tasks"
+        versions = {episode.policy_version for episode in episodes.values()}
+        if len(versions) > 1 or (batch.phase == "train" and versions - {batch.step - 1}):
+            yield f"its group was sampled from the weights of step {' and '.join(sorted(map(str, versions)))}"
+
+    def _trained_tokens(self, batch: Batch, episode: Episode) -> int:
+        try:
+            sequences = self._evidence.run.sequences(batch, episode)
+        except WorkbenchError:
+            self._token_faults.add(f"episode {episode.id}: its tokens cannot be read")
+            return 0
+        kept: Counter[int] = Counter()
+        for sequence in sequences:
+            for span in sequence.spans:
+                kept[span.turn] += len(sequence.ids[span.start : span.start + len(span.logprobs)])
+        for number, turn in enumerate(episode.turns):
+            sampled, where = turn.completion_tokens or 0, f"episode {episode.id}, turn {number + 1}"
+            if kept[number] != sampled:
+                self._token_faults.add(f"{where}: {sampled} tokens were sampled, and the loss has {kept[number]}")
+            elif not turn.trained and not episode.untrained:
+                self._token_faults.add(f"{where}: it was left out of the loss, with no reason given")
+            self._left_out += 0 if turn.trained else sampled
+        return sum(kept[number] for number, turn in enumerate(episode.turns) if turn.trained)
+
+    def _missing(self) -> Iterator[str]:
+        evidence = self._evidence
+        steps = {batch.step: batch for batch in evidence.batches if batch.phase == "train" and batch.complete}
+        if missing := evidence.status.step - sum(0 < step <= evidence.status.step for step in steps):
+            yield f"the record lacks {missing:,} of the run's {count(evidence.status.step, 'step')}"
+        for step, batch in steps.items():
+            training = config.training if (config := evidence.config(batch.attempt)) else None
+            if training and batch.episodes < (due := training.tasks_per_step * training.samples_per_task):
+                yield f"step {step}: {batch.episodes} episodes, where the config asks for {due}"
+        if evidence.status.state == "finished":
+            yield from (f"{batch.name} never ended" for batch in evidence.batches if not batch.complete)
+
+    def _of_groups(self) -> Check:
+        if not self._evidence.ours:
+            return Check(GROUPS, "skipped", NOT_RECORDED)
+        for fault in self._missing():
+            self._group_faults.add(fault)
+        if not self._groups and not self._group_faults.count:
+            return Check(GROUPS, "skipped", "No batch of episodes has ended.")
+        passed = f"{count(self._groups, 'group')}, each with all its episodes, of one task and one policy."
+        return self._group_faults.check(GROUPS, passed)
+
+    def _of_tokens(self) -> Check:
+        if not self._evidence.ours or "train" not in self._splits:
+            return Check(TOKENS, "skipped", "No episode was trained on." if self._evidence.ours else NOT_RECORDED)
+        passed = f"{count(self._trained, 'token')}, turn by turn."
+        rest = f" Another {self._left_out:,} are of episodes that say why they were left out, such as no advantage."
+        return self._token_faults.check(TOKENS, passed + rest * bool(self._left_out))
+
+    def _of_splits(self) -> Check:
+        splits = {name: tasks for name, tasks in self._splits.items() if tasks}
+        if len(splits) < 2:
+            return Check(SPLITS, "skipped", "The record has episodes of fewer than two splits.")
+        faults = Faults()
+        for (one, ours), (other, theirs) in combinations(splits.items(), 2):
+            for id, twin in sorted({(ours[key], theirs[key]) for key in ours.keys() & theirs.keys()}):
+                faults.add(f"{one} task {id} is also in {other}" + f", as {twin}" * (twin != id))
+        return faults.check(SPLITS, f"No task that was run is in two of {len(splits)} splits, by id or by prompt.")
+
+    def checks(self) -> tuple[Check, Check, Check]:
+        return self._of_groups(), self._of_tokens(), self._of_splits()

@@ -1,0 +1,104 @@
+"""The check that training changed the weights. An exit status of 0 does not show that."""
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from widgets.lines import count
+from workbench.errors import WorkbenchError
+from workbench.lab.recording import recorded_project
+from workbench.report.episodes import NOT_RECORDED
+from workbench.report.evidence import Check, Evidence, evenly
+from workbench.report.tensors import Tensors, tensors_in
+from workbench.runs.checkpoints import checkpoint_events
+from workbench.runs.files import Files, LocalFiles
+from workbench.runs.records import Event
+
+WEIGHTS = "weights changed"
+
+_TENSORS = 32
+
+
+def _fail(detail: str) -> Check:
+    return Check(WEIGHTS, "fail", "The last checkpoint is not a trained model.", [detail])
+
+
+def _stepped(evidence: Evidence, after: int, until: int) -> int:
+    """How many of these steps had a gradient."""
+    batches = [batch for batch in evidence.batches if after < batch.step <= until]
+    return sum(bool(batch.metrics.get("grad_norm") and batch.metrics.get("learning_rate", 1)) for batch in batches)
+
+
+def _base(evidence: Evidence) -> Tensors:
+    """The starting model's, if it is on this machine. Nothing is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    project = recorded_project(evidence.run) if isinstance(evidence.run.files, LocalFiles) else None
+    with suppress(OSError, ValueError, RuntimeError, WorkbenchError):
+        if project and Path(project.model).is_dir():
+            return tensors_in(LocalFiles(Path(project.model)))
+        revision = project and project.config.training.swift_args.get("model_revision")
+        if project and isinstance(cached := try_to_load_from_cache(project.model, "config.json", None, revision), str):
+            # A snapshot's files are links to the blobs beside it, which must lie inside the folder that is read.
+            snapshot = Path(cached).parent
+            return tensors_in(LocalFiles(Path(snapshot.anchor)), str(snapshot.relative_to(snapshot.anchor)))
+    return {}
+
+
+def _moved(old: Tensors, new: Tensors) -> tuple[int, int]:
+    """How many tensors differ, of how many that were compared."""
+    names = evenly([name for name in new if name in old], _TENSORS)
+    return sum(old[name]() != new[name]() for name in names), len(names)
+
+
+def _scale_is_zero(files: Files, path: str) -> bool:
+    with suppress(ValueError, AttributeError, RecursionError):
+        return bool(json.loads(files.read(f"{path}/adapter_config.json")).get("lora_alpha") == 0)
+    return False
+
+
+def _judge(evidence: Evidence, saved: dict[int, Event]) -> Check:
+    files, step = evidence.run.files, max(saved)
+    path = str(saved[step].details["path"])
+    for name, size in saved[step].details.get("files", {}).items():
+        if name.endswith(".safetensors") and files.size(f"{path}/{name}") != size:
+            return _fail(f"{path}/{name} is missing, or no longer has the {size:,} bytes that were saved")
+    tensors = tensors_in(files, path)
+    if not all(math.isfinite(value) for name in evenly(list(tensors), _TENSORS) for value in tensors[name]()):
+        return _fail(f"{path} holds values that are not finite")
+    found = []
+    # LoRA starts each B at zero, and the adapter adds nothing until one has moved.
+    if adapters := evenly([name for name in tensors if "lora_B" in name], _TENSORS):
+        if not (moved := sum(any(tensors[name]()) for name in adapters)):
+            return _fail(f"{path}: the adapter's B matrices are all zero, so it is the base model")
+        if _scale_is_zero(files, path):
+            return _fail(f"{path}: lora_alpha is 0, so the adapter adds nothing to the base model")
+        found.append(f"{moved} of {len(adapters)} sampled B matrices of the adapter have left zero")
+    elif tensors:
+        moved, compared = _moved(_base(evidence), tensors)
+        if compared and not moved:
+            return _fail(f"{path}: all {compared} tensors that were sampled equal the base model's")
+        found += [f"{moved} of {compared} sampled tensors differ from the base model's"] * bool(compared)
+    if (first := min(saved)) < step and _stepped(evidence, first, step):
+        moved, compared = _moved(tensors_in(files, str(saved[first].details["path"])), tensors)
+        if compared and not moved:
+            return _fail(f"{path} equals the checkpoint of step {first}, though the steps between had a gradient")
+        found += [f"{moved} of {compared} sampled tensors have moved since step {first}"] * bool(compared)
+    if found:
+        return Check(WEIGHTS, "ok", f"In the checkpoint of step {step}, {', and '.join(found)}.")
+    if not (steps := _stepped(evidence, -1, step)):
+        return _fail(f"no step up to {step} records a gradient")
+    why = "The files alone cannot show it, with no base model or earlier checkpoint at hand to compare."
+    return Check(WEIGHTS, "skipped", f"{why} The record has {count(steps, 'update')} with a gradient.")
+
+
+def weights_changed(evidence: Evidence) -> Check:
+    if not evidence.ours or evidence.run.info.evaluation:
+        return Check(WEIGHTS, "skipped", "This run only evaluates." if evidence.ours else NOT_RECORDED)
+    if not (saved := checkpoint_events(evidence.run)):
+        return Check(WEIGHTS, "skipped", "The run's folder holds no checkpoint.")
+    try:
+        return _judge(evidence, saved)
+    except WorkbenchError as error:
+        return _fail(str(error))

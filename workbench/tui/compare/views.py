@@ -1,0 +1,126 @@
+"""Compare's words and figures: the result, the curves, and the lists of each tab."""
+
+from widgets.chart import Series, smoothed
+from widgets.diff import Headings, side_by_side
+from widgets.lines import MISSING, Line, Part, count, fit, number, shorten, tone
+from widgets.prose import prose
+from widgets.rows import Table
+from widgets.sheet import Paragraph, Passage, Sheet
+from workbench.analysis.contrast import Contrast, Flip
+from workbench.analysis.curves import held_out
+from workbench.analysis.sides import Side
+from workbench.browse.catalog import Opened, batch_label, task_label
+from workbench.browse.diff import difference
+from workbench.tui.compare.snapshot import Snapshot
+from workbench.tui.inspector.views import in_columns, message
+from workbench.tui.monitor.summary import paired_line
+
+_COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red")
+_SMOOTHING = 0.8
+
+
+def _colour(run: int) -> str:
+    return _COLOURS[(run - 1) % len(_COLOURS)]
+
+
+def heading(snapshot: Snapshot, width: int) -> Line:
+    if snapshot.contrast is None:
+        return [(" Compare", "bold")]
+    parts: list[Part] = []
+    for letter, side in (("A", snapshot.contrast.a), ("B", snapshot.contrast.b)):
+        run, name = snapshot.number(side), shorten(side.catalog.run.info.name, width // 2 - 23)
+        parts += [(f" {letter} ", "bold"), (f"{run} {name}", _colour(run)), f", {batch_label(side.batch)}  "]
+    return parts
+
+
+def result(snapshot: Snapshot) -> tuple[str, list[Line]]:
+    contrast = snapshot.contrast
+    if contrast is None:
+        fix = "Add another run with o." if snapshot.sides and len(snapshot.curves) == 1 else "`lwb eval` makes one."
+        return "No paired result", [[(f"It takes an evaluation with recorded episodes on each side. {fix}", "dim")]]
+    lines: list[Line] = [[(f"{'':12}     A → B       B − A  95% interval", "dim")]] if contrast.rows else []
+    lines += [paired_line(name, each, at == 0) for at, (name, each) in enumerate(contrast.rows)]
+    lines += [[(f"! {warning}", "yellow")] for warning in contrast.warnings]
+    return f"Paired on {count(len(contrast.tasks), 'task')}", lines
+
+
+def series(snapshot: Snapshot, metric: str, smooth: bool) -> list[Series]:
+    """A run's number marks its held-out means and the end of its line, so that colour is not needed."""
+    lines, marks = [], []
+    for run, curves in enumerate(snapshot.curves, 1):
+        curve = curves.get(metric, {})
+        train = smoothed(curve.get("train") or curve.get("sft", []), _SMOOTHING * smooth)
+        lines.append(Series("train", train, _colour(run)))
+        marks.append(Series("end", train[-1:], _colour(run), str(run % 10)))
+        marks.append(Series("held out", held_out(curve), f"bold reverse {_colour(run)}", str(run % 10)))
+    return lines + marks
+
+
+def legend(snapshot: Snapshot, width: int) -> Line:
+    """Runs of one project share a name, and then their folders tell them apart."""
+    runs = [catalog.run for catalog in snapshot.catalogs]
+    names = [run.info.name for run in runs]
+    if len(set(names)) < len(names):
+        names = [run.files.location.rstrip("/").rpartition("/")[2] for run in runs]
+    room = max(4, (width - 20) // len(runs) - 4)
+    keys = [f"{run} {name if len(name) <= room else '…' + name[1 - room :]}  " for run, name in enumerate(names, 1)]
+    return [*((key, _colour(run)) for run, key in enumerate(keys, 1)), ("#", "reverse"), " held out"]
+
+
+def flips(contrast: Contrast) -> Table[Flip]:
+    what = "solved" if contrast.knows_solved else "reward"
+
+    def draw(flip: Flip, width: int) -> Line:
+        arrow = "▲ better" if flip.b > flip.a else "▼ worse "
+        figures = f"{number(flip.a):>7} → {number(flip.b):<7}"
+        return [(arrow, tone(flip.b - flip.a)), figures, fit(task_label(flip.task_id), width - 25)]
+
+    return Table(contrast.flips, draw, lambda _: [f"{what:<8}{'A':>7} → {'B':<7}task"])
+
+
+def transcripts(contrast: Contrast, task: str) -> Sheet:
+    """Reads both episodes. Of what they share, only the last message is shown: as a rule, the question."""
+    a, b = contrast.episodes(task)
+    parted = difference(a.episode, b.episode)
+
+    def caption(letter: str, opened: Opened) -> Line:
+        episode = opened.episode
+        scores = "".join(f"  {name} {number(part.score)}" for name, part in episode.components.items())
+        return [(f"{letter}  reward {number(episode.reward)}", "bold"), (scores, "dim")]
+
+    passages: list[Passage] = []
+    for entry in parted.shared[-1:]:
+        earlier = f"  after {len(parted.shared) - 1} more that both have" * (len(parted.shared) > 1)
+        passages += [Paragraph([(entry.label[:100], "bold blue"), (earlier, "dim")]), *prose(entry.text)]
+    passages += [Headings(caption("A", a), caption("B", b)), *in_columns(parted)]
+    return Sheet(
+        passages if parted.pairs else [*passages, Paragraph([("The two transcripts are the same.", "yellow")])]
+    )
+
+
+def config(snapshot: Snapshot) -> Sheet:
+    if not snapshot.changes:
+        return message("The configs are the same, or neither run records one.")
+    passages: list[Passage] = [Headings([("A", "bold")], [("B", "bold")])]
+    for key, a, b in snapshot.changes:
+        passages += [Paragraph([(key[:200], "bold blue")]), *side_by_side(a or "unset", b or "unset")]
+    return Sheet(passages)
+
+
+def evaluations(snapshot: Snapshot) -> Table[Side]:
+    contrast = snapshot.contrast
+
+    def draw(side: Side, width: int) -> Line:
+        letters = "A" * (side is contrast.a) + "B" * (side is contrast.b) if contrast else ""
+        run, batch = snapshot.number(side), side.batch
+        size = f"{batch.episodes:,}" if batch.complete else MISSING
+        return [
+            (f"{letters:<3}", "bold"),
+            (fit(f"{run} {side.catalog.run.info.name}", min(40, width - 44)), _colour(run)),
+            f" {batch_label(batch):<17}{size:>9}{number(batch.metrics.get('reward')):>9}",
+        ]
+
+    def header(width: int) -> Line:
+        return [f"   {fit('run', min(40, width - 44))} {'evaluation':<17}{'episodes':>9}{'reward':>9}"]
+
+    return Table(snapshot.sides, draw, header)
