@@ -1,8 +1,12 @@
 """Each real product at its tested version, in a sandbox with no network, against a scripted policy."""
 
 import json
+import os
+import socket
+import socketserver
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -16,7 +20,7 @@ QUESTION = '--help me: what is "6 × 7"? Mind {braces}, $HOME and `ticks`.\nA se
 WORK = "echo sum=$((6 * 7)) key=$MY_KEY$ANTHROPIC_AUTH_TOKEN. | tee made.txt"
 
 
-def evaluate(folder, kind, script, *, source=None, questions=(QUESTION,), samples=1, **settings):
+def evaluate(folder, kind, script, *, source=None, questions=(QUESTION,), samples=1, env=None, **settings):
     agent, files = sandboxed(kind) | {"pass_env": ["TEST_MARK"]} | settings, {}
     if kind in FRAMEWORKS:
         agent["entry"] = "agent.py:agent"
@@ -24,7 +28,7 @@ def evaluate(folder, kind, script, *, source=None, questions=(QUESTION,), sample
         files["tools"] = (FOLDER / "agents" / "tools_workspace.py").read_text()
     tasks = [{"id": str(n), "question": question, "answer": "42"} for n, question in enumerate(questions)]
     config = write_project(folder, {"agent": agent}, tasks, **files)
-    env = {"MY_KEY": "secret", "ANTHROPIC_AUTH_TOKEN": "secret", "TEST_MARK": str(folder)}
+    env = {"MY_KEY": "secret", "ANTHROPIC_AUTH_TOKEN": "secret", "TEST_MARK": str(folder)} | (env or {})
     with scripted_endpoint(script) as url:
         lwb("eval", config, "--endpoint", url, "--output", folder / "run", "--samples", samples, env=env)
     assert not marked_processes(folder)
@@ -96,6 +100,128 @@ def test_what_a_poor_policy_does_is_scored_with_its_reason(tmp_path, kind):
     assert {episode.end for episode in mistaken} <= {"done", "crash", "turns"}
     for episode in episodes:
         assert sum(message["role"] == "assistant" for message in episode.messages) == len(episode.turns)
+
+
+def again_without_a_network(request, kind):
+    """Runs the test anew in a namespace that has only loopback, unless this is that run."""
+    if [name for _, name in socket.if_nameindex()] == ["lo"]:
+        return False
+    sandboxed(kind)
+    pytest_run = [sys.executable, "-m", "pytest", "-m", "long", "--tb=short", request.node.nodeid]
+    env = os.environ | {"LWB_AGENTS": str(RELEASES[kind].folder.parent)}
+    done = subprocess.run(
+        ["bwrap", "--unshare-net", "--dev-bind", "/", "/", *pytest_run], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return True
+
+
+@pytest.mark.parametrize("kind", each(RELEASES))
+def test_as_a_local_process_it_asks_no_other_host_and_leaves_the_users_settings_alone(request, tmp_path, kind):
+    if again_without_a_network(request, kind):
+        return
+    home, asked = tmp_path / "home", []
+    own = [".codex/config.toml", ".claude/settings.json", ".hermes/config.yaml", ".config/opencode/opencode.json"]
+    for name in own:
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text("{ no product can read this")
+
+    class Proxy(socketserver.StreamRequestHandler):
+        def handle(self):
+            asked.append(self.rfile.readline())
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        names = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"]
+        env = dict.fromkeys(names, f"http://127.0.0.1:{proxy.server_address[1]}") | {"HOME": str(home)}
+        [episode] = evaluate(tmp_path, kind, worker, env=env, place="local", pass_env=[*names, "TEST_MARK"])
+        proxy.shutdown()
+    assert_a_round_trip(tmp_path, episode)
+    assert asked == []
+    assert {str(path.relative_to(home)) for path in home.rglob("*") if path.is_file()} == set(own)
+
+
+# Written for the provider's own models, in the other forms that an entry can have.
+OWN_AGENTS = {
+    "langgraph": """
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from tools import TOOLS
+
+async def agent(task):
+    model = ChatOpenAI(model="gpt-4o", streaming=True).bind_tools(TOOLS)
+    graph = StateGraph(MessagesState).add_node("tools", ToolNode(TOOLS))
+    graph.add_node("think", lambda state: {"messages": model.invoke(state["messages"])})
+    return graph.add_edge(START, "think").add_edge("tools", "think").add_conditional_edges("think", tools_condition)
+""",
+    "openai_agents": """
+from agents import Agent, function_tool, set_default_openai_api
+from tools import TOOLS
+
+def agent():
+    set_default_openai_api("chat_completions")
+    return Agent(name="mine", instructions="Be right.", tools=[function_tool(each) for each in TOOLS])
+""",
+    "autogen": """
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import TextMessageTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+from tools import TOOLS
+
+mine = AssistantAgent("mine", OpenAIChatCompletionClient(model="gpt-4o"), tools=TOOLS)
+agent = RoundRobinGroupChat([mine], termination_condition=TextMessageTermination("mine"))
+""",
+    "crewai": """
+from crewai import Agent, Crew, Task
+from crewai.tools import tool
+from tools import TOOLS
+
+def agent():
+    mine = Agent(role="Mine", goal="Be right.", backstory="None.", llm="gpt-4o", tools=[tool(each) for each in TOOLS])
+    return Crew(agents=[mine], tasks=[Task(description="Answer: {prompt}", expected_output="A number", agent=mine)])
+""",
+}
+
+
+@pytest.mark.parametrize("kind", each(OWN_AGENTS))
+def test_users_own_agent_runs_unchanged(tmp_path, kind):
+    [episode] = evaluate(tmp_path, kind, worker, source=OWN_AGENTS[kind])
+    assert_a_round_trip(tmp_path, episode)
+
+
+def test_code_agent_made_from_the_task_runs_the_policys_code(tmp_path):
+    source = """
+from smolagents import CodeAgent, OpenAIServerModel
+
+def agent(task):
+    return CodeAgent([], OpenAIServerModel("gpt-4o"), instructions=f"This is task {task['id']}.")
+"""
+    replies = ["Thought: multiply.\n<code>\nx = 6 * 7\nprint(x)\n", "<code>\nfinal_answer(x)\n"]
+    [episode] = evaluate(tmp_path, "smolagents", lambda body: replies[replies_in(body)], source=source)
+    assert [message["role"] for message in episode.messages] == ["system", "user", "assistant", "user", "assistant"]
+    assert "This is task 0." in episode.messages[0]["content"]
+    assert (episode.response, episode.reward) == ("42", 1)
+
+
+SETTINGS = {
+    "hermes": {"terminal": {"cwd": "/tmp"}},
+    "codex": {"developer_instructions": 'A "marked" line: é 🙂\n', "features": {"goals": False}},
+    "claude_code": {"env": {"MY_KEY": "marked"}},
+    "opencode": {"agent": {"build": {"prompt": "A marked line."}, "title": {"disable": False}}},
+    "deepseek_harness": {},
+}
+
+
+@pytest.mark.parametrize("kind", each(HARNESSES))
+def test_settings_reach_the_product(tmp_path, kind):
+    def script(body):
+        return worker(body) if body.get("tools") else "A title"
+
+    [episode] = evaluate(tmp_path, kind, script, settings=SETTINGS[kind])
+    assert (episode.end, len(episode.turns), len(episode.side_calls)) == ("done", 2, kind == "opencode")
+    assert "marked" in json.dumps(episode.messages)
 
 
 def test_reading_a_config_imports_no_product():

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from workbench.agents.kind import Assignment, Outcome, Runner, Site
 from workbench.agents.places.place import Launch, Program, View
 from workbench.agents.products.product import Product, prompt_of
@@ -24,6 +26,8 @@ def _merged(base: Settings, changes: Settings) -> Settings:
 class Harness(Product):
     has_shell = True
 
+    concurrency: PositiveInt = 16
+    """The most episodes in flight. Each is a program of 100 to 600 MB."""
     compact: bool = True
     """A short system prompt and only the shell tool, for small models. With `false`, the product's own."""
     settings: dict[str, Any] = {}

@@ -11,5 +11,6 @@ class LangGraph(Framework):
 
     release = Release("langgraph", "LangGraph", "pip", "langgraph", "1.3.6", ("langchain", "langchain-openai==1.8.11"))
     quiet = {"LANGSMITH_TRACING": "false"}
+    takes_images = True
 
     kind: Literal["langgraph"] = "langgraph"

@@ -11,5 +11,6 @@ class OpenAIAgents(Framework):
 
     release = Release("openai_agents", "OpenAI Agents SDK", "pip", "openai-agents", "0.28.0", ())
     quiet = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+    takes_images = True
 
     kind: Literal["openai_agents"] = "openai_agents"

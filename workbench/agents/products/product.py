@@ -14,14 +14,14 @@ def prompt_of(task: Task) -> str:
     dialogue = any(message["role"] not in ("system", "user") for message in task.messages)
     texts = []
     for message in task.messages:
-        content = message.get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        text = message["content"]
         texts.append(f"{message['role']}: {text}" if dialogue else text)
     return "\n\n".join(texts)
 
 
 class Product(PlacedAgent):
     release: ClassVar[Release]
+    takes_images = False
 
     def _installed(self, otherwise: str = "") -> Path:
         if (program := self.release.installed) is None:
