@@ -11,7 +11,8 @@ from workbench.config.outline import alternatives
 from workbench.config.schema import Config
 
 LOOKS_LIKE_YAML = [
-    *"007 1e3 1_000 0x1F .inf 2026-01-01 12:30 no null ~ true - ? * & ! | > % @ # << = [a] {a} \"a\" 'a' a,b a.b".split(),
+    *["007", "1e3", "1_000", "0x1F", ".inf", "2026-01-01", "12:30", "no", "null", "true", *"~-?*&!|>%@#="],
+    *["<<", "[a]", "{a}", '"a"', "'a'", "a,b", "a.b"],
     *["a: b", "a #b", " a", "a ", "a  b", "a\nb\n", "a\r\nb", "a\tb", "\\boxed{}", "⏎", "\x85", "\u2028", "\ufeff"],
 ]
 WELL_FORMED = ["agent.py:solve", "http://127.0.0.1:9/v1", "word", ["word"], {"type": "object"}, 1]

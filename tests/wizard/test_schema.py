@@ -22,7 +22,7 @@ from workbench.wizard.forms import COMPONENTS, fields
 from workbench.wizard.steps import STEPS
 
 ROOT = Path(__file__).parents[2]
-ROWS_AT_80_BY_24 = 17
+ROWS_AT_80_BY_24, OTHER_ROWS = 17, 6
 FORMS = [(("agent",), "kind", kind) for kind in KINDS] + [
     ((*COMPONENTS, "a"), "scorer", each) for each in SCORERS.values()
 ]
@@ -37,7 +37,7 @@ def test_every_kind_has_a_short_form_with_all_its_settings_and_help_for_each(key
     assert {each.keys[: len(keys) + 1] for each in shown + folded} >= set(dict(fields(kind, keys)))
     assert [each.name for each in shown + folded if not (each.help or each.kinds)] == []
     assert not any(each.required for each in folded)
-    assert len(shown) <= ROWS_AT_80_BY_24 - 6
+    assert len(shown) <= ROWS_AT_80_BY_24 - OTHER_ROWS
 
 
 def test_the_reference_page_and_the_json_schema_are_current():

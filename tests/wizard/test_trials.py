@@ -1,6 +1,9 @@
 """What each step finds when it tries the real thing, in the process that the wizard starts for it."""
 
 import os
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -78,6 +81,30 @@ def test_junk_that_wins_is_weighed_as_the_doctor_weighs_it(project, echoes, stat
     tasks = [{"question": f"Say {n + 20}" if n <= echoes else f"Add {n} to 20", "answer": n + 20} for n in range(1, 5)]
     found, said = tried("reward", project(tasks=tasks))
     assert found == status and "1.00 the reference: solves 4 of 4" in said
+
+
+GAME = """
+class Game:
+    def reset(self, task): return "Go."
+    def step(self, reply): return "Over.", 0.25, True
+"""
+
+
+def test_an_environments_score_is_tried_by_playing_in_it(project):
+    agent = {"kind": "environment", "entry": "game.py:Game"}
+    draft = project({"agent": agent, "reward": {"components": {"won": {"scorer": "environment"}}}}, game=GAME)
+    status, said = tried("reward", draft)
+    assert status == "ok" and "earns 0.25" in said
+
+
+@pytest.mark.long
+def test_trials_take_turns_with_the_services(project):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", str(port)]
+    draft = project({"services": {"web": {"command": command, "health": f"http://127.0.0.1:{port}/"}}})
+    with ThreadPoolExecutor() as pool:
+        assert [status for status, _ in pool.map(tried, ["agent"] * 3, [draft] * 3)] == ["ok"] * 3
 
 
 def test_hardware_names_who_holds_the_memory_and_the_presets_that_fit(project, gpus, monkeypatch):  # noqa: F811

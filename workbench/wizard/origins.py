@@ -82,6 +82,18 @@ def _siblings(folder: Path, train: str) -> dict[str, str]:
     return found
 
 
+def _first_draft(folder: Path, tasks: dict[str, Any], scorer: str, cards: list[Card]) -> Draft:
+    values = {
+        "version": 1,
+        "model": default_model(cards),
+        "tasks": tasks,
+        "agent": {"kind": "chat"},
+        "reward": {"components": {"correct": {"scorer": scorer}}},
+        "training": _ON_A_GPU if cards else _ON_A_CPU,
+    }
+    return Draft(_free_path(folder), f"{reference.MODELINE}\n").changed({(key,): each for key, each in values.items()})
+
+
 def from_tasks(folder: Path, train: str, cards: list[Card]) -> Draft:
     """With a scorer that suits the references, held-out tasks, and a model and a batch that suit the cards."""
     first = preview(TaskFiles(train=train), folder, rows=10 * _MOST_HELD_OUT)
@@ -90,15 +102,12 @@ def from_tasks(folder: Path, train: str, cards: list[Card]) -> Draft:
     held_out: dict[str, Any] = _siblings(folder, train)
     if not held_out and len({str(row.cells) for row in first.rows}) >= _FEWEST_TO_SPLIT:
         held_out = {"validation_size": _MOST_HELD_OUT if first.more else 0.1}
-    values = {
-        "version": 1,
-        "model": default_model(cards),
-        "tasks": {"train": train, **held_out},
-        "agent": {"kind": "chat"},
-        "reward": {"components": {"correct": {"scorer": _scorer(first.tasks[:200])}}},
-        "training": _ON_A_GPU if cards else _ON_A_CPU,
-    }
-    return Draft(_free_path(folder), f"{reference.MODELINE}\n").changed({(key,): each for key, each in values.items()})
+    return _first_draft(folder, {"train": train, **held_out}, _scorer(first.tasks[:200]), cards)
+
+
+def from_nothing(folder: Path, cards: list[Card]) -> Draft:
+    """For tasks that are yet to come, such as those that an environment service lists."""
+    return _first_draft(folder, {}, "exact", cards)
 
 
 def from_file(path: Path) -> Draft:

@@ -1,7 +1,10 @@
 """Drafts that have not been saved, kept in the user's state folder so that quitting loses nothing."""
 
+import contextlib
+import fcntl
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -19,6 +22,15 @@ class _Kept(msgspec.Struct):
 
 def _shelf(folder: Path) -> Path:
     return user_state_path("lightning-workbench") / "drafts" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+
+
+@contextlib.contextmanager
+def turn_with_services(folder: Path) -> Iterator[None]:
+    """A project's services have fixed ports, so those who start them take turns."""
+    _shelf(folder).mkdir(parents=True, exist_ok=True, mode=0o700)
+    with (_shelf(folder) / ".services").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def keep(draft: Draft, step: int) -> None:

@@ -20,7 +20,8 @@ from workbench.errors import WorkbenchError
 from workbench.health.result import Finding
 from workbench.wizard.draft import Draft
 from workbench.wizard.report import Block, Report, note
-from workbench.wizard.trials import TRIALS
+from workbench.wizard.shelf import turn_with_services
+from workbench.wizard.trials import SERVED, TRIALS
 
 _SECONDS_BETWEEN_COUNTS = 0.2
 
@@ -90,7 +91,11 @@ def _serve() -> None:
     try:
         project = Draft(Path(path), text).project(TRIALS[trial].sections)
         run = pkgutil.resolve_name(f"workbench.wizard.trials.{TRIALS[trial].function}")
-        tell(run(project, tell, *arguments), "")
+        with contextlib.ExitStack() as stack:
+            if trial in SERVED and project.config.services:
+                tell([], "waiting for the services")
+                stack.enter_context(turn_with_services(project.folder))
+            tell(run(project, tell, *arguments), "")
     except (WorkbenchError, OSError) as error:
         tell([Finding.of_error(error).named(""), *shown.blocks], "")
 

@@ -13,12 +13,12 @@ _TASKS, _TASKS_WITH_A_SERVICE = 16, 2
 _USERS_OWN = ("python", "command", "http")
 
 
-def _environment_scores(subject: Subject) -> list[str]:
+def environment_scores(subject: Subject) -> list[str]:
     return [name for name, part in subject.config.reward.components.items() if part.scorer == "environment"]
 
 
 def loads(subject: Subject) -> Finding:
-    if (names := _environment_scores(subject)) and not subject.config.agent.has_environment:
+    if (names := environment_scores(subject)) and not subject.config.agent.has_environment:
         return fail(
             f"reward.components.{names[0]}: a {subject.config.agent.kind} agent has no environment to give this score.",
             "Set agent.kind to environment or environment_service, or choose another scorer.",
@@ -67,7 +67,7 @@ def _own_success(subject: Subject) -> bool:
 
 
 def references(subject: Subject) -> Finding | None:
-    if _environment_scores(subject):
+    if environment_scores(subject):
         return None
     tasks, findings = _probed(subject)
     right = next((finding for finding in findings if finding.name == probes.REFERENCE), None)
@@ -102,7 +102,7 @@ def mostly_wins(junk: probes.Finding) -> bool:
 
 
 def junk(subject: Subject) -> Finding | None:
-    findings = [] if _environment_scores(subject) else _probed(subject)[1]
+    findings = [] if environment_scores(subject) else _probed(subject)[1]
     tried = [each for each in findings if each.name != probes.REFERENCE and len(each.unscored) < len(each.trials)]
     if not tried:
         return None

@@ -23,6 +23,7 @@ from workbench.wizard.origins import MODELS
 from workbench.wizard.report import Excerpt
 from workbench.wizard.starter import with_starter_agent
 from workbench.wizard.steps import STEPS
+from workbench.wizard.trials import SERVED
 
 
 class Wizard(Trying):
@@ -220,10 +221,11 @@ class Wizard(Trying):
         if self.lanes.busy("launch"):
             return
         project, self._launch_when_checked = self.draft.project(), False
-        self.attempts.drop("episode", "baseline")
+        self.attempts.drop(*SERVED)
 
         def start() -> Run:
-            return open_run(str(control.start(project)), "background")
+            with shelf.turn_with_services(project.folder):
+                return open_run(str(control.start(project)), "background")
 
         def failed(message: str) -> None:
             self.complain(message)

@@ -116,6 +116,15 @@ class Start(Panes):
         blocks = [Excerpt("", "A run's folder. On the Runs screen, C clones any run that is listed.")]
         ask = partial(self.ask_path, "Run", self._from_run, folder, str(runs[0].relative_to(folder)) if runs else "")
         yield Entry("run", ask, "an earlier run…", help, shows=("An earlier run", blocks))
+        blocks = [Excerpt("", "For tasks that you have yet to write, or that an environment service lists.")]
+        blank = partial(self._make, lambda: origins.from_nothing(folder, detect_cards()))
+        yield Entry(
+            "blank",
+            blank,
+            "no tasks yet",
+            "Only a model that suits this machine is filled in.",
+            shows=("A blank config", blocks),
+        )
 
     def _open(self, draft: Draft, step: int = 0) -> None:
         self.app.switch_screen(_wizard(draft, step))

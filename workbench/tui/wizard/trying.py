@@ -84,7 +84,7 @@ class Trying(Form):
         self.reported()
 
     def _due(self, trial: str) -> bool:
-        return self.attempts.report(trial) is None and not self._costs_money(trial)
+        return self.attempts.report(trial) is None and not (self._costs_money(trial) or self.lanes.busy("launch"))
 
     def _preview(self) -> None:
         draft, wanted = self.draft, (self.draft.values.get("tasks"), self._stamps.get("tasks"))

@@ -29,13 +29,15 @@ TRIALS = {
     "model": Trial("Looked up", "model:looked_up", ("model", "hub", "runtime", "training"), ("swift_args", "tuner")),
     "agent": Trial("One episode", "agent:rehearsed", ("tasks", "agent", "services")),
     "episode": Trial("One episode", "agent:sampled", None, _SAMPLED),
-    "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward")),
+    "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward", "services")),
     "hardware": Trial("This machine", "plan:machine", _PLANNED),
     "training": Trial("The plan", "plan:batches", _PLANNED),
     "commands": Trial("The exact commands", "plan:commands", None),
     "review": Trial("The doctor", "review:examined", None),
     "baseline": Trial("The baseline", "review:baseline", None, _SAMPLED),
 }
+SERVED = ("agent", "episode", "reward", "review", "baseline")
+"""The trials that may start the config's services."""
 
 
 def inputs(trial: str, draft: Draft, stamps: Stamps) -> str:

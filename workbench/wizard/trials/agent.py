@@ -19,6 +19,11 @@ def _shown(episode: Episode) -> Iterator[Block]:
     yield msgspec.structs.replace(episode, tools=[], fields={})
 
 
+def components(episode: Episode) -> list[Block]:
+    parts = episode.components.items()
+    return [Fact(name, f"{number(part.score)} {part.error or part.explanation}") for name, part in parts]
+
+
 def rehearsed(project: Project, tell: Tell) -> list[Block]:
     """The reward is a stand-in too, so no judge is paid."""
     tell([], "running the agent")
@@ -37,10 +42,7 @@ def sampled(project: Project, tell: Tell, endpoint: str = "") -> list[Block]:
     outcome = f"{count(len(episode.turns), 'turn')}, ended: {episode.end}, reward {number(episode.reward)}."
     blocks: list[Block] = [
         note("fail" if episode.reward is None else "ok" if episode.end == "done" else "warn", outcome),
-        *(
-            Fact(name, f"{number(part.score)} {part.error or part.explanation}")
-            for name, part in episode.components.items()
-        ),
+        *components(episode),
         *_shown(episode),
     ]
     for sequence in tried.sequences:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from workbench.browse.entries import as_text
+from workbench.browse.entries import as_text, marked_text
 from workbench.health.result import Finding
-from workbench.tasks.preview import Preview
+from workbench.tasks.preview import Preview, described
 from workbench.wizard.report import Block, Excerpt, Fact, note
 
 _SHOWN, _CHARACTERS = 3, 400
@@ -28,7 +28,8 @@ def rows(first: Preview, shown: slice = slice(_SHOWN)) -> list[Block]:
     blocks: list[Block] = []
     for number, task in list(enumerate(first.tasks, 1))[shown]:
         blocks.append(Excerpt(f"Task {number}"))
-        blocks += [Fact(message["role"], _cut(message["content"])) for message in task.messages[-4:]]
+        blocks += [Fact(message["role"], _cut(marked_text(message))) for message in task.messages[-4:]]
+        blocks += [Fact("image", image) for image in described(task)]
         blocks.append(Fact("reference", "none" if task.reference is None else _cut(task.reference)))
         if given := [name for name in task.fields if name not in first.hidden]:
             blocks.append(Fact("fields", ", ".join(given)))

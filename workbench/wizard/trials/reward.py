@@ -1,29 +1,60 @@
 """Scores the references, and junk, with the reward as it stands."""
 
-from rewards import probes
+import asyncio
+
+from rewards import RewardError, probes
 from widgets.lines import count, number
 from workbench.config.project import Project
 from workbench.errors import InputError
-from workbench.health.checks.reward import mostly_wins
+from workbench.health.checks.reward import environment_scores, loads, mostly_wins
+from workbench.health.subject import Subject
 from workbench.lab import trials
 from workbench.lab.consent import is_paid
-from workbench.lab.draft import Draft
 from workbench.tasks.preview import preview
+from workbench.tasks.task import Task
 from workbench.wizard.report import Block, Excerpt, Fact, Tell, note
+from workbench.wizard.trials.agent import components
 
 _READ, _TRIED, _TRIED_WITH_A_SERVICE = 1000, 24, 2
 
 
+def _played(subject: Subject, tell: Tell) -> list[Block]:
+    """An environment scores only what is played in it, so there is no reference or junk to try."""
+    if (loaded := loads(subject)).status != "ok":
+        return [loaded.named("")]
+    tell([], "playing one episode")
+    episode = subject.rehearsal()
+    if episode.reward is None:
+        return [note("fail", f"The episode was not scored: {episode.error}"), *components(episode)]
+    return [
+        note("ok", f"A stand-in that only says it does not know earns {number(episode.reward)}."),
+        *components(episode),
+    ]
+
+
+async def _probe(subject: Subject, tasks: list[Task]) -> list[probes.Finding]:
+    try:
+        async with subject.reward() as reward:
+            await reward.check()
+            return await probes.run(reward, [probes.Task(each.messages, each.reference, each.fields) for each in tasks])
+    except RewardError as error:
+        raise InputError(str(error)) from None
+
+
 def probed(project: Project, tell: Tell) -> list[Block]:
-    reward = project.config.reward
+    subject, reward = Subject(project), project.config.reward
+    if environment_scores(subject):
+        return _played(subject, tell)
     first = preview(project.config.tasks, project.folder, rows=_READ)
     if not first.tasks:
         raise InputError("There are no tasks to try it on. Mend them first, under Tasks.")
     wanted = _TRIED_WITH_A_SERVICE if any(map(is_paid, reward.components.values())) else _TRIED
     tasks = first.tasks[:: max(1, len(first.tasks) // wanted)][:wanted]
     tell([], f"scoring {count(len(tasks), 'task')}")
-    findings = trials.probe(Draft(reward, reward, project, project.folder, chosen=True), tasks)
+    findings = asyncio.run(_probe(subject, tasks))
     blocks: list[Block] = []
+    if project.config.agent.has_environment:
+        blocks.append(note("warn", "The environment's own score is not used.", "Add the scorer environment."))
     for finding in findings:
         quiet = finding.status == "ok" and finding.name != probes.REFERENCE
         line = f"{number(finding.mean_reward):>5} {finding.name.removesuffix(' itself')}"

@@ -71,6 +71,8 @@ def _findings(whole: Survey, project: Project, tokens: _Tokens | None) -> Iterat
     lengths = f"median {train.percentile(50):,} · 95% {train.percentile(95):,} · max {train.percentile(100):,}"
     estimated = f" (estimated past {_COUNTED_EXACTLY:,} tasks)" * bool(tokens and tokens.tasks > _COUNTED_EXACTLY)
     yield Fact("tokens" if tokens else "characters", lengths + estimated)
+    if train.with_images:
+        yield Fact("images", f"in {count(train.with_images, 'training task')}, on top of those lengths")
 
 
 def surveyed(project: Project, tell: Tell) -> list[Block]:
