@@ -89,6 +89,13 @@ async def test_another_trainers_run_opens_on_its_curves_and_then_its_episodes(bo
         await user.sees("Audit")
 
 
+async def test_a_folder_of_runs_opens_with_the_cursor_on_the_newest(box, opened):
+    for number in range(12):
+        recorded.finished_run(box.home / "runs" / str(number), f"run-{number}")
+    async with opened("box:runs") as user:
+        await user.sees("12 runs", "▸run-11")
+
+
 async def test_saved_hosts_are_listed_beside_local_runs_and_one_that_fails_holds_up_nothing(box, opened, tmp_path):
     remember(recorded.finished_run(tmp_path / "a" / "b", "near"))
     writer = recorded.start(box.home / "my runs" / "one", "far")

@@ -27,6 +27,13 @@ from workbench.runs.records import (
 Record = TypeVar("Record")
 
 
+def _abandons(record: Batch | Rewind, batch: Batch) -> bool:
+    """SFT counts its own updates, and goes back by writing one again."""
+    if isinstance(record, Batch):
+        return batch.phase == "sft" and batch.attempt < record.attempt and batch.step >= record.step
+    return not batch.complete or (batch.phase != "sft" and batch.step > record.step)
+
+
 class RunFolder:
     def __init__(self, files: Files) -> None:
         self.files = files
@@ -103,16 +110,17 @@ class RunFolder:
 
     def batches(self) -> list[Batch]:
         with self._lock:
-            if self._summaries.shrank():
+            # Over ssh, a file that has not grown costs one round trip rather than two.
+            if (size := self.files.size(layout.BATCHES)) < self._summaries.offset:
                 self._summaries = Follower(self.files, layout.BATCHES, Batch | Rewind)
                 self._batches = {}
-            for record in self._summaries.records():
+            for record in self._summaries.records() if size > self._summaries.offset else ():
+                if isinstance(record, Rewind) or record.phase == "sft":
+                    for name, batch in self._batches.items():
+                        if _abandons(record, batch):
+                            self._batches[name] = msgspec.structs.replace(batch, abandoned=True)
                 if isinstance(record, Batch):
                     self._batches[record.name] = record
-                    continue
-                for name, batch in self._batches.items():
-                    if batch.step > record.step or not batch.complete:
-                        self._batches[name] = msgspec.structs.replace(batch, abandoned=True)
             return list(self._batches.values())
 
     def index(self, batch: Batch, only: frozenset[str] | None = None) -> Index:

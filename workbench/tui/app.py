@@ -39,12 +39,16 @@ def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
     return TerminalTheme(rgb(background), rgb(foreground), [rgb(colour) for colour in colours.split()])
 
 
+def open_to_show(location: str) -> Run:
+    return open_run(location, "curves" if address_of(location) else "background")
+
+
 def find(location: str | None) -> Target:
     if location is None:
         return None
     if address_of(location):
         place, kind = locate(location)
-        return place if kind == "folder" and runs_in(place) else open_run(location, "curves")
+        return place if kind == "folder" and runs_in(place) else open_to_show(location)
     try:
         folder = Path(location).expanduser()
     except RuntimeError as error:
@@ -53,7 +57,7 @@ def find(location: str | None) -> Target:
         return folder.absolute()
     if folder.is_dir() and not is_run(folder) and runs_in(folder):
         return folder.resolve()
-    return open_run(location, "background")
+    return open_to_show(location)
 
 
 def page_for(target: Target) -> Page:

@@ -38,6 +38,10 @@ def _advance(work: Iterator[None], seconds: float) -> bool:
     return any(time.perf_counter() > until for _ in work)
 
 
+def _size(batches: list[Batch]) -> int:
+    return sum(batch.episodes for batch in batches)
+
+
 class ForeignRun:
     def __init__(self, reader: Reader, reading: Reading = "whole") -> None:
         self.files: Files = reader.folder.files
@@ -135,7 +139,8 @@ class ForeignRun:
         if status.state != "running":
             return status
         trainer = self._reader.TRAINER
-        if time.time() - (status.updated or 0) < _QUIET_SECONDS:
+        seen = time.time() - (self.files.link.age if self.files.link else 0)
+        if seen - (status.updated or 0) < _QUIET_SECONDS:
             status.activity = f"presumed running: its files changed lately, and {trainer} has no heartbeat"
         else:
             why = f"{trainer} recorded no end, and its files are not changing. It may have finished, died or be slow."
@@ -174,7 +179,9 @@ class ForeignRun:
 
     def _weights(self) -> dict[str, float]:
         batches = self._scan.batches
-        if self._solved[0] is not batches:
+        earlier = self._solved[0]
+        # While it indexes, there are new batches twice a second, and solving takes as long as a repaint.
+        if earlier is not batches and (self._caught_up or _size(batches) >= 2 * _size(earlier or [])):
             self._solved = (batches, weights.solve([table.found for table in list(self._scan.tables.values())]))
         return self._solved[1]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 
 from widgets.label import Bar, Notice
-from widgets.lines import count
+from widgets.lines import Line, count
 from widgets.rows import Rows, Table
 from workbench.browse.catalog import Catalog
 from workbench.errors import InputError
@@ -14,11 +14,11 @@ from workbench.remote.address import Address, Location
 from workbench.remote.hosts import Host
 from workbench.remote.link import Link
 from workbench.runs.folder import RunFolder
-from workbench.runs.locate import known_runs, open_run, runs_in
+from workbench.runs.locate import known_runs, runs_in
 from workbench.runs.records import ACTIVE_STATES, Status
 from workbench.runs.run import Run
 from workbench.tui.actions import bindings
-from workbench.tui.app import NewRun, Target, find, page_for
+from workbench.tui.app import NewRun, Target, find, open_to_show, page_for
 from workbench.tui.control import ControlPage
 from workbench.tui.prompt import Question
 from workbench.tui.runs import table
@@ -53,10 +53,11 @@ class Runs(ControlPage):
         self._folder = folder
         self._local: list[RunRow] = []
         self._hosts: dict[Host, HostRows] = {}
-        self._problem = ""
+        self._problem = self._waiting = ""
         self._all: list[RunRow] | None = None
         self._shown: list[RunRow] = []
         self._words = ""
+        self._marked: list[Location] = []
         self._heading = Bar(id="heading")
         self._rows = Rows(classes="pane")
         self._details = Notice()
@@ -92,17 +93,19 @@ class Runs(ControlPage):
         return [source.link for source in self._hosts.values()]
 
     def _show(self) -> None:
-        chosen, sources = self._chosen(), self._hosts.values()
+        # A host's rows arrive in any order, and the cursor should not leave the top with the first.
+        chosen = None if self._waiting and not self._rows.cursor else self._chosen()
+        sources = self._hosts.values()
         rows = [*self._local, *(row for source in sources for row in source.rows.values())]
         rows.sort(key=lambda row: (-row.created, str(row.folder)))
-        waiting = ", ".join(source.host.name for source in sources if source.waiting)
+        self._waiting = waiting = ", ".join(source.host.name for source in sources if source.waiting)
         # Enter must not start the demo just because a host has not answered yet.
         self._all = rows if rows or not (waiting or self._folder) else None
         self._shown = [row for row in rows if row.matches(self._words)]
         cursor = next((at for at, row in enumerate(self._shown) if chosen and row.folder == chosen.folder), 0)
         empty = "No run matches. Esc shows them all." if rows else "No runs here." if self._folder else _WELCOME
         self._rows.show(
-            Table(self._shown, table.draw, table.header), cursor, f"Asking {waiting}…" if waiting else empty
+            Table(self._shown, self._draw, table.header), cursor, f"Asking {waiting}…" if waiting else empty
         )
         self.show_links()
         active = sum(row.status.state in ACTIVE_STATES for row in rows)
@@ -118,6 +121,9 @@ class Runs(ControlPage):
         )
         self.on_rows_moved()
 
+    def _draw(self, row: RunRow, width: int) -> Line:
+        return table.draw(row, width, row.folder in self._marked)
+
     def _chosen(self) -> RunRow | None:
         return self._shown[self._rows.cursor] if self._shown else None
 
@@ -129,7 +135,7 @@ class Runs(ControlPage):
         if action == "clone":
             chosen = self.controlled()
             return chosen is not None and isinstance(chosen[0], RunFolder) and not chosen[0].files.link
-        if action in ("open", "inspect", "copy"):
+        if action in ("open", "inspect", "copy", "compare", "mark"):
             return self.controlled() is not None or (action == "open" and self._all == [])
         if action == "host":
             return self._folder is None
@@ -150,11 +156,11 @@ class Runs(ControlPage):
         self.app.push_screen(page_for(target))
 
     def _reopen(self, then: Callable[[Run], object]) -> None:
-        """The list reads only curves, so a run is opened afresh for its episodes. One on a host is at hand sooner."""
-        if (row := self._chosen()) and row.run and row.run.files.link:
+        """The list reads only the curves of another trainer's run, so that is opened afresh for its episodes."""
+        if (row := self._chosen()) and isinstance(row.run, RunFolder):
             then(row.run)
         elif row:
-            self.fetch("open", lambda: open_run(str(row.folder), "background"), then)
+            self.fetch("open", partial(open_to_show, str(row.folder)), then)
 
     def action_open(self) -> None:
         if self.controlled():
@@ -166,6 +172,23 @@ class Runs(ControlPage):
         from workbench.tui.inspector.screen import Inspector
 
         self._reopen(lambda run: self.app.push_screen(Inspector(Catalog(run))))
+
+    def action_mark(self) -> None:
+        if row := self._chosen():
+            (self._marked.remove if row.folder in self._marked else self._marked.append)(row.folder)
+            self._rows.action_move(1)
+
+    def action_compare(self) -> None:
+        from workbench.tui.compare.screen import Compare
+
+        # Marking moves the cursor on, so with two or more marks it is not on a run that was meant.
+        row, folders = self._chosen(), list(self._marked)
+        folders += [row.folder] if row and len(folders) < 2 and row.folder not in folders else []
+        self.fetch(
+            "open",
+            lambda: [Catalog(open_to_show(str(folder))) for folder in folders],
+            lambda catalogs: self.app.push_screen(Compare(catalogs)),
+        )
 
     def action_new(self) -> None:
         self._open(NewRun(Path.cwd()))
