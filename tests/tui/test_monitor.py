@@ -67,13 +67,15 @@ async def test_the_cursor_opens_its_step_and_is_there_on_the_way_back(opened, tm
         await user.sees("─ Runs ─")
 
 
-async def test_abandoned_steps_are_not_on_the_curve(opened, tmp_path):
+async def test_steps_that_were_abandoned_or_cut_short_are_marked_and_not_counted(opened, tmp_path):
     writer = recorded.start(tmp_path / "run")
     for step in (1, 2, 3):
         recorded.add_step(writer, step)
     writer.rewind(1)
+    writer.attempt = 2
+    recorded.add_step(writer, 2, complete=False).close(complete=False)
     async with opened(writer.folder) as user:
-        await user.sees("step 1: 0.350")
+        await user.sees("step 1: 0.350", "× abandoned", " 25% │")
 
 
 async def test_nothing_is_read_on_the_ui_thread_and_an_idle_monitor_reads_only_the_heartbeat(opened, tmp_path):

@@ -71,13 +71,10 @@ def _history(run: Run, recorded: list[Batch]) -> History:
     for batch in recorded:
         if batch.abandoned and not (batch.complete and batch.phase == "train"):
             continue
-        kind = (
-            history.abandoned
-            if batch.abandoned
-            else history.curves
-            if batch.phase in ("train", "sft")
-            else history.evaluations
-        )
+        kind = history.curves if batch.phase in ("train", "sft") else history.evaluations
+        # The mean of a step that was cut short is of its quickest episodes, and a resume will run it again.
+        if batch.abandoned or (batch.phase == "train" and batch.finished and not batch.complete):
+            kind = history.abandoned
         for name, value in batch.metrics.items():
             if value is not None:
                 kind.setdefault(name, []).append((batch.step, value))
