@@ -30,7 +30,11 @@ def _project_folder(run: Run) -> Path:
     return Path(run.files.location, run.info.project or ".")
 
 
-def _check_webhook(project: "Project", evaluation: Evaluation | None) -> None:
+def _find_keys(project: "Project", evaluation: Evaluation | None) -> None:
+    """The supervisor inherits them."""
+    from workbench.config.keys import adopt_keys
+
+    adopt_keys(project.config, project.folder)
     if (variable := project.config.alerts.webhook_env) and evaluation is None:
         from workbench.supervisor.webhook import webhook_url
 
@@ -60,15 +64,15 @@ def check_free(folder: Path, *allowed: Path) -> None:
 
 
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[BinaryIO]:
+def locked(folder: Path) -> Iterator[BinaryIO]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / layout.LOCK).open("ab")
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. A run needs a folder that it can write to.") from None
     with lock:
-        # A supervisor that has just recorded its end holds the lock for a moment longer.
-        for tries_left in reversed(range(20)):
+        # A supervisor that has just recorded its end holds the lock until Python exits: seconds, on a busy machine.
+        for tries_left in reversed(range(100)):
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
@@ -110,7 +114,7 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
     name = f"{project.name}-eval" if evaluation else project.name
     folder = (output or new_folder(project.folder / "runs", name)).resolve()
     check_free(folder, project.folder, *project.folder.parents)
-    _check_webhook(project, evaluation)
+    _find_keys(project, evaluation)
     preflight(project, evaluation)
     inside = project.folder.is_relative_to(folder)
     info = RunInfo(
@@ -122,7 +126,7 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
         success=project.config.reward.success_name,
         evaluation=evaluation,
     )
-    with _locked(folder) as lock:
+    with locked(folder) as lock:
         writer = RunWriter(folder)
         writer.create(info, resolved_text(project.config))
         _detach(writer, Status(state="starting", total_steps=0 if evaluation else project.config.training.steps), lock)
@@ -139,16 +143,16 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
     run = RunFolder(LocalFiles(folder))
     if run.status().state in ACTIVE_STATES:
         raise WorkbenchError(f"{folder}: it is still running. Watch it with `lwb open`, or stop it first.")
-    with _locked(folder) as lock:
+    with locked(folder) as lock:
         last, evaluation = run.status(), run.info.evaluation
         last.attempt = max([last.attempt, *(event.attempt for event in run.events())])
         plan = continuation(run, last, settings, fix, from_step)
         project, checkpoint = Project(plan.config, _project_folder(run)), plan.checkpoint
         steps = 0 if evaluation else plan.config.training.steps
         if last.state == "finished" and last.step >= steps and (from_step is None or from_step >= steps):
-            more = "" if evaluation else f" To go on, resume with --set training.steps={2 * last.step}, say."
+            more = "" if evaluation else f" To go on, resume with --set training.steps={2 * last.step or 24}, say."
             raise WorkbenchError(f"{folder}: it has finished, so there is nothing to resume.{more}")
-        _check_webhook(project, evaluation)
+        _find_keys(project, evaluation)
         preflight(project, evaluation)
         if checkpoint and plan.step < steps:
             check_layout(checkpoint, training_launch(project, folder).plan)
