@@ -116,7 +116,7 @@ class Search:
                     if not self._has_texts(batch, index, part[0]):
                         continue
                 first = number << _ROW_BITS
-                self._places.extend([first + row for row in part])
+                self._places.fromlist([first + row for row in part])
                 for kept, column in zip(self._keys, keys, strict=True):
                     kept += [column[row] for row in part]
                 yield

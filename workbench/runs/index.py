@@ -82,7 +82,11 @@ def decode_columns(stored: bytes, columns: frozenset[str]) -> Index | None:
     index = Index()
     try:
         for chunk in _decoder(columns | {"length"}).decode_lines(stored):
-            index.extend(Index(**msgspec.structs.asdict(chunk)))
+            part = Index(**msgspec.structs.asdict(chunk))
+            if index:
+                index.extend(part)
+            else:
+                index = part
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     lists = [getattr(index, name) for name in columns - {"scores"}]

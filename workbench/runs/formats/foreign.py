@@ -179,9 +179,9 @@ class ForeignRun:
 
     def _weights(self) -> dict[str, float]:
         batches = self._scan.batches
-        earlier = self._solved[0]
+        earlier, indexed = self._solved[0], self._reading == "whole" or self._caught_up
         # While it indexes, there are new batches twice a second, and solving takes as long as a repaint.
-        if earlier is not batches and (self._caught_up or _size(batches) >= 2 * _size(earlier or [])):
+        if earlier is not batches and (indexed or _size(batches) >= 2 * _size(earlier or [])):
             self._solved = (batches, weights.solve([table.found for table in list(self._scan.tables.values())]))
         return self._solved[1]
 

@@ -16,11 +16,13 @@ def solve(indexes: Sequence[Index]) -> dict[str, float]:
     names = list(dict.fromkeys(name for index in indexes for name in list(index.scores)))
     if not 0 < len(names) <= _MOST_COMPONENTS:
         return {}
-    places = [(index, row) for index in indexes[:: 1 + len(indexes) // 20] for row in range(min(len(index), 2000))]
+    spans = [(index, min(len(index), 2000)) for index in indexes[:: 1 + len(indexes) // 20]]
+    stride = 1 + sum(size for _, size in spans) // _MOST_ROWS
     # The column of ones keeps a score that never changes from explaining anything.
     rows = [
         [1.0, *((index.scores[name][row] or 0.0) if name in index.scores else 0.0 for name in names), reward]
-        for index, row in places[:: 1 + len(places) // _MOST_ROWS]
+        for number, (index, size) in enumerate(spans)
+        for row in range(number % stride, size, stride)
         if (reward := index.reward[row]) is not None
     ]
     solved: dict[int, list[float]] = {}

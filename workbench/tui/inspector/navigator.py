@@ -89,7 +89,7 @@ class Navigator:
             batch = batch or (next(iter(batches), None) if indexing is None else None)
             status = catalog.run.status() if batch and not batch.complete else None
             stamp = (batch, indexing is None, status and status.state in ACTIVE_STATES and status.episodes_done)
-            changed = batch and (doubted or stamp != old_stamp or (indexing is not None and not batch.complete))
+            changed = batch and (doubted or stamp != old_stamp)
             return _Survey(batches, catalog.reread(batch) if batch and changed else None, indexing, stamp)
 
         self._page.fetch("poll", survey, partial(self._surveyed, wanted), failed)
