@@ -1,7 +1,8 @@
-"""A million rows: the preview beside pyarrow reading the whole file, and how long a survey holds up a thread."""
+"""A million rows: the preview beside pyarrow reading the whole file, and the wizard beside itself with 30 rows."""
 
-import threading
+import sys
 import time
+from statistics import quantiles
 
 import pyarrow
 import pyarrow.csv
@@ -9,10 +10,11 @@ import pyarrow.json
 import pyarrow.parquet
 import pytest
 
-from tests.support.commands import lwb
+from tests.support.commands import lwb, write_project
+from tests.support.model_files import write_model
+from tests.support.terminal import Terminal
 from workbench.tasks.files import TaskFiles
 from workbench.tasks.preview import preview
-from workbench.tasks.survey import survey
 
 pytestmark = pytest.mark.benchmark
 
@@ -49,14 +51,25 @@ def test_preview_takes_less_than_reading_the_file(folder, suffix):
     assert ours < theirs
 
 
-def test_survey_lets_other_threads_run(folder):
-    results, waits = [], []
-    worker = threading.Thread(target=lambda: results.append(survey(TaskFiles(train="t.csv", test_size=0.01), folder)))
-    worker.start()
-    while worker.is_alive():
-        waits.append(timed(lambda: time.sleep(0.001))[1])
-    waits.sort()
-    usual, longest = waits[len(waits) * 99 // 100] * 1000, waits[-1] * 1000
-    print(f"\nsurvey {sum(waits):.0f} s; a thread waits {usual:.0f} ms at the 99th percentile, {longest:.0f} at most")
-    assert results[0].splits["test"].tasks == ROWS // 100
-    assert waits[-1] < sum(waits) / 20
+def in_the_wizard(project, tasks, model, busy):
+    """Seconds from Enter to the first task, and from each of 100 keys to its effect once `busy` is drawn."""
+    write_project(project, {"model": str(model), "tasks": {"train": str(tasks), "test_size": 0.1}})
+    with Terminal(sys.executable, "-m", "workbench", "init", str(project), columns=80, rows=24) as wizard:
+        wizard.until("Edit this config")
+        first = wizard.press("\r").until("A shop has")
+        wizard.until(busy)
+        keys = [wizard.press(key).until(help) for key, help in [("j", "chat messages"), ("k", "to learn from")] * 50]
+        # Widening the pane draws its title again.
+        wizard.press("z").until(busy)
+    return first, quantiles(keys, n=20)[-1], max(keys)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_the_wizard_answers_keys_while_it_reads_a_million_rows(folder, tmp_path, suffix):
+    model, few = write_model(tmp_path / "model"), tmp_path / "few.csv"
+    few.write_text("question,answer\n" + "".join(f"{QUESTION.format(n)},{n - 7}\n" for n in range(30)))
+    peer = in_the_wizard(tmp_path / "few", few, model, "27 train")
+    ours = in_the_wizard(tmp_path / "million", folder / f"t.{suffix}", model, "reading")
+    for name, (first, usual, longest) in {"30 rows, read": peer, f"a million, {suffix}, being read": ours}.items():
+        print(f"\n{name}: first task {first:.2f} s; a key {usual * 1000:.0f} ms at p95, {longest * 1000:.0f} at most")
+    assert ours[0] < 10 * peer[0] and ours[1] < 3 * peer[1]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.commands import episodes_of, marked_processes, status_of, wait_until
 from tests.support.tiny_model import make_tiny_model
-from workbench.runs.locate import runs_in
+from workbench.runs.locate import open_run, runs_in
 from workbench.supervisor import control
 
 pytestmark = [
@@ -33,8 +33,13 @@ class Tmux:
         self.shows(then)
 
     def shows(self, text):
+        def drawn():
+            screen = self("capture-pane", "-p")
+            assert screen and "Launch anyway?" not in screen
+            return text in screen
+
         try:
-            wait_until(lambda: text in self("capture-pane", "-p"), 600)
+            wait_until(drawn)
         finally:
             print(self("capture-pane", "-p"))
 
@@ -58,14 +63,18 @@ def test_from_one_csv_file_to_a_training_step_in_twenty_keystrokes(tmux, tmp_pat
     tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, sys.executable, "-P", "-m", "workbench", "init")
     tmux.shows("▸tasks  sums.csv")
     tmux.press("Enter", then="reference 31")
-    tmux.press("Right", "Enter", "C-u", then="Enter accept")
+    tmux.press("Right", then="[Model]")
+    tmux.press("Enter", then="Enter accept")
+    tmux.press("C-u", then="Tab: ")
     tmux("send-keys", "-l", model)
-    tmux.press("Enter", then=model.name)
+    tmux.press("Enter", then="Enter choose")
     for step in ("Agent", "Reward", "Hardware", "Training", "Review"):
         tmux.press("Right", then=f"[{step}]")
-    tmux.press("Enter", then="Enter inspect")
+    tmux.press("Enter", then="● ")
     [run] = runs_in(tmp_path / "runs")
-    wait_until(lambda: (status := status_of(run))["step"] or status["state"] == "failed", 600)
+    opened = open_run(str(run))
+    wait_until(lambda: opened.status().step or opened.status().state == "failed")
+    tmux.shows("/12")
     assert status_of(run)["step"] >= 1 and tmux.keystrokes <= 20
     trained = [episode for episode in episodes_of(run, "train") if episode.step == 1]
     assert len(trained) == 16 and all(episode.reward is not None for episode in trained)

@@ -107,6 +107,11 @@ def test_trials_take_turns_with_the_services(project):
         assert [status for status, _ in pool.map(tried, ["agent"] * 3, [draft] * 3)] == ["ok"] * 3
 
 
+def test_a_run_of_sft_alone_has_a_plan(project):
+    status, said = tried("training", project({"sft": {"data": "train.jsonl"}, "training": {"steps": 0}}))
+    assert status == "ok", said
+
+
 def test_hardware_names_who_holds_the_memory_and_the_presets_that_fit(project, gpus, monkeypatch):  # noqa: F811
     for name, value in gpus(cards=2, held=6, holder=os.getpid()).items():
         monkeypatch.setenv(name, value)

@@ -146,7 +146,7 @@ def _on_modelscope(model: str, revision: str | None) -> ModelFiles:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".").removesuffix(": None")
 
 
 def locate(model: str, hub: Hub = "auto", revision: str | None = None) -> ModelFiles:

@@ -58,8 +58,8 @@ STEPS = (
     Step(
         "Training",
         "How much, and how fast",
-        ("training", "evaluation"),
-        "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every",
+        ("training", "evaluation", "sft"),
+        "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every sft.data",
     ),
     Step("Review", "Check it, and go", (), "name"),
 )

@@ -11,7 +11,7 @@ from workbench.tui.actions import ACTIONS, Action, key_name
 
 
 def _entry(keys: str, description: str) -> Passage:
-    return Paragraph([(f"{' '.join(map(key_name, keys.split(','))):<13}", "bold cyan"), description])
+    return Paragraph([(f"{' '.join(map(key_name, keys.split(','))):<12} ", "bold cyan"), description])
 
 
 class Help(ModalScreen[None]):

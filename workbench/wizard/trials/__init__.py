@@ -20,13 +20,14 @@ class Trial(NamedTuple):
     """Of the training section, only these keys matter to it."""
 
 
-_PLANNED = ("model", "hub", "hardware", "runtime", "training")
+_TRAINED = ("model", "hub", "training", "sft")
+_PLANNED = (*_TRAINED, "hardware", "runtime")
 
 _SAMPLED = ("samples_per_task", "max_tokens", "context", "temperature", "top_p", "seed", "swift_args")
 
 TRIALS = {
-    "tasks": Trial("As understood", "tasks:surveyed", ("tasks", "model", "hub", "training"), ("context", "max_tokens")),
-    "model": Trial("Looked up", "model:looked_up", ("model", "hub", "runtime", "training"), ("swift_args", "tuner")),
+    "tasks": Trial("As understood", "tasks:surveyed", ("tasks", *_TRAINED), ("context", "max_tokens")),
+    "model": Trial("Looked up", "model:looked_up", (*_TRAINED, "runtime"), ("swift_args", "tuner")),
     "agent": Trial("One episode", "agent:rehearsed", ("tasks", "agent", "services")),
     "episode": Trial("One episode", "agent:sampled", None, _SAMPLED),
     "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward", "services")),
