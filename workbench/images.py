@@ -72,6 +72,11 @@ def decoded(data: bytes) -> "PIL.Image.Image":
     return _opened(data, lambda picture: picture.load())
 
 
+def header(data: bytes) -> "PIL.Image.Image":
+    """Knows its size and format. Raises ImageError."""
+    return _opened(data, lambda _: None)
+
+
 def _glance(picture: "PIL.Image.Image") -> None:
     """Finds damage at a fraction of the cost of decoding: PNG has checksums, and JPEG decodes at an eighth."""
     if picture.format == "PNG":
@@ -83,7 +88,7 @@ def _glance(picture: "PIL.Image.Image") -> None:
 
 def name_of(data: bytes, *, check: bool = False) -> str:
     """Its file in a run folder. Without `check`, only the header is looked at. Raises ImageError."""
-    kind = str(_opened(data, _glance if check else lambda _: None).format).lower()
+    kind = str((_opened(data, _glance) if check else header(data)).format).lower()
     return f"images/{hashlib.sha256(data).hexdigest()}.{'jpg' if kind in ('jpeg', 'mpo') else kind}"
 
 
@@ -111,7 +116,7 @@ def joined(parts: Iterable[str | Image]) -> Message:
             length += len(part)
         else:
             images.append(part.moved(length))
-    return {"content": "".join(texts)} | ({"images": images} if images else {})  # type: ignore[dict-item]
+    return {"content": "".join(texts)} | ({"images": images} if images else {})
 
 
 def pieces(message: Message) -> Iterator[Any]:

@@ -3,13 +3,21 @@
 import base64
 import hashlib
 import io
+import random
 
 import PIL.Image
 
 
-def picture(colour="red", kind="PNG", size=(32, 24)):
+def picture(colour="red", kind="PNG", size=(32, 24), mode="RGB"):
     file = io.BytesIO()
-    PIL.Image.new("RGB", size, colour).save(file, kind)
+    PIL.Image.new(mode, size, colour).save(file, kind)
+    return file.getvalue()
+
+
+def noise(seed):
+    """About 120 kB."""
+    file = io.BytesIO()
+    PIL.Image.frombytes("RGB", (200, 200), random.Random(seed).randbytes(120_000)).save(file, "PNG", compress_level=0)
     return file.getvalue()
 
 

@@ -7,9 +7,11 @@ from typing import cast
 import click
 
 from widgets.text import one_line
+from workbench.browse.entries import marked_text
 from workbench.errors import InputError
+from workbench.images import with_data_urls
 from workbench.tasks.files import SPLITS, Split, TaskFiles
-from workbench.tasks.preview import Preview, preview
+from workbench.tasks.preview import Preview, described, preview
 from workbench.tasks.settings import Columns
 from workbench.tasks.survey import Survey, Tally, survey
 from workbench.tasks.task import Task
@@ -30,7 +32,9 @@ def _pair(label: str, value: object) -> None:
 def _show_task(task: Task) -> None:
     click.echo(f"\nTask {one_line(task.id)}")
     for message in task.messages:
-        _pair(message["role"], message["content"])
+        _pair(message["role"], marked_text(message))
+    for image in described(task):
+        _pair("image", image)
     _pair("reference", "(none)" if task.reference is None else task.reference)
     if task.fields:
         _pair("fields", task.fields)
@@ -39,7 +43,7 @@ def _show_task(task: Task) -> None:
 def _show_columns(first: Preview) -> None:
     click.echo("Columns")
     for role, column in first.mapping.items():
-        if column or role != "system":
+        if column or role not in ("system", "images"):
             _pair(role, column or ("(a hash of the row)" if role == "id" else "(none)"))
     if first.hidden:
         _pair("hidden", f"{', '.join(first.hidden)} (rewards get these, and the agent does not)")
@@ -56,6 +60,8 @@ def _show_survey(whole: Survey) -> None:
         lengths = f"median {found.percentile(50):,}, 95% {found.percentile(95):,}, longest {found.percentile(100):,}"
         name = f"{split}: " if len(whole.splits) > 1 else ""
         click.echo(f"{name}{found.tasks:,} task{'s' * (found.tasks != 1)}. Characters in a prompt: {lengths}.")
+        if found.with_images:
+            click.echo(f"{found.with_images:,} with images.")
         _show_tally("with the prompt of an earlier task", found.duplicates)
         _show_tally("of those with another reference", found.conflicts)
         _show_tally("without a reference", found.no_reference)
@@ -87,6 +93,7 @@ def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Pat
 @click.option("--prompt", metavar="COLUMN", help="As tasks.columns.prompt in a config.")
 @click.option("--reference", metavar="COLUMN", help="As tasks.columns.reference.")
 @click.option("--id", "own_id", metavar="COLUMN", help="As tasks.columns.id.")
+@click.option("--images", metavar="COLUMN", help="As tasks.columns.images.")
 def command(
     file: str,
     as_json: bool,
@@ -95,22 +102,20 @@ def command(
     prompt: str | None,
     reference: str | None,
     own_id: str | None,
+    images: str | None,
 ) -> None:
     """Show the tasks in FILE as they are understood.
 
     FILE is JSON Lines, JSON, CSV, TSV or Parquet, perhaps gzipped; or hf://OWNER/DATASET; or a config.
     """
-    files, folder = _settings(file, {"prompt": prompt, "reference": reference, "id": own_id})
+    files, folder = _settings(file, {"prompt": prompt, "reference": reference, "id": own_id, "images": images})
     chosen = cast(Split, split)
     if files.train == file and file.lower().startswith("hf://") and chosen != "train":
         files, chosen = files.model_copy(update={"train": f"{file.rstrip('/')}/{split}"}), "train"
     if as_json:
         for task in files.load(chosen, folder, limit, _note):
-            print(
-                json.dumps(
-                    {"id": task.id, "messages": task.messages, "reference": task.reference, "fields": task.fields}
-                )
-            )
+            messages = with_data_urls(task.messages)
+            print(json.dumps({"id": task.id, "messages": messages, "reference": task.reference, "fields": task.fields}))
         return
     first = preview(files, folder, chosen, max(limit or 0, 20))
     for note in first.notes:

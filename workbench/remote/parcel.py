@@ -1,5 +1,6 @@
 """Which files of a project travel to a host."""
 
+import contextlib
 import glob
 import os
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,21 @@ def _named(project: Project) -> Iterator[Path]:
             yield from _walk(path)
 
 
+def _images(project: Project) -> Iterator[Path]:
+    """The files that the travelling tasks name by a relative path."""
+    files, folder = project.config.tasks, project.folder
+    for split in SPLITS:
+        if (name := getattr(files, split)) and not name.lower().startswith(("/", "~", "hf://")):
+            source = files.source(split, folder)
+            found = source.image_files = set()
+            # A row may name an image that only the host has, and the checks there report any fault.
+            with contextlib.suppress(InputError):
+                for row in source.rows():
+                    with contextlib.suppress(InputError):
+                        source.entry(row)
+            yield from (Path(os.path.normpath(path)) for path in found)
+
+
 def _unnamed(folder: Path, excluded: Sequence[str], named: set[Path]) -> Iterator[Path]:
     """Within limits, since a config may lie in a home folder."""
     sizes: dict[str, int] = {}
@@ -91,7 +107,7 @@ def pack(project: Project, config: Path, excluded: Sequence[str] = ()) -> Parcel
     if not all(Path(pattern).parts for pattern in excluded):
         raise InputError("--exclude: give a name or a pattern, such as '*.ckpt' or data/raw.")
     try:
-        named = {config, *_named(project)}
+        named = {config, *_named(project), *_images(project)}
         files = sorted({*named, *_unnamed(folder, excluded, named)})
         hidden = [path for path in folder.glob(".*") if path.is_file() and path not in named]
     except OSError as error:

@@ -141,7 +141,7 @@ class Finder:
             name = name_of(_file_bytes(path), check=True)
         except ImageError as error:
             raise ImageError(f"{str(path)[:200]} {error}") from None
-        if self._found is not None:
+        if self._found is not None and not value.startswith(("/", "~", "file:")):
             self._found.add(path)
         return Image(name, 0, partial(_unchanged, path.absolute(), name))
 

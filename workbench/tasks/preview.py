@@ -2,10 +2,13 @@
 
 import contextlib
 import itertools
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.errors import InputError, suggest
+from workbench.images import header
 from workbench.tasks.files import Split, TaskFiles
 from workbench.tasks.formats.row import Row
 from workbench.tasks.mapping import blank
@@ -34,6 +37,13 @@ class Preview:
     problem: str | None = None
     """Why the file cannot be used with these settings, as far as these rows show."""
     more: bool = False
+
+
+def described(task: Task) -> Iterator[str]:
+    """A few words on each of its images."""
+    for image in (image for message in task.messages for image in message.get("images", ())):
+        picture = header(data := image.read())
+        yield f"{picture.width}×{picture.height} {picture.format}, {math.ceil(len(data) / 1000):,} kB"
 
 
 def _leaks(tasks: list[Task]) -> list[str]:

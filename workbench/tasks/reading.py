@@ -11,7 +11,7 @@ from workbench.images import ImageError
 from workbench.tasks import hub
 from workbench.tasks.formats import read_rows
 from workbench.tasks.formats.row import Row
-from workbench.tasks.images import Finder, Spool
+from workbench.tasks.images import MARK, Finder, Spool
 from workbench.tasks.mapping import Mapper, RowError, blank
 from workbench.tasks.settings import Reading
 from workbench.tasks.task import Task
@@ -42,7 +42,7 @@ class Source:
         self.spool: Spool | None = None
         """Set by whoever keeps the tasks, so that their images do not stay in memory."""
         self.image_files: set[Path] | None = None
-        """Given a set, it gathers the files that the tasks name."""
+        """Given a set, it gathers the files that the tasks name by a relative path."""
         self._finders: dict[str, Finder] = {}
         self.mapper = Mapper(reading)
         self.label = name if hub.is_dataset(name) else str(folder / Path(name).expanduser())
@@ -96,6 +96,7 @@ class Source:
         # Only numbers and text are kept, which the garbage collector need not walk while a screen waits.
         seen: dict[str, str] = {}
         count, unanswered, first_unanswered = 0, 0, ""
+        marks_checked = False
         for row in self.rows():
             entry = self.entry(row)
             task = entry.task
@@ -107,6 +108,9 @@ class Source:
                 raise InputError(f'{row.place}: {other} has the id "{task.id}" too. {fix}')
             self.has_own_ids = self.has_own_ids or bool(self.mapper.chosen(row.cells)["id"])
             count += 1
+            if not marks_checked and MARK in task.messages[-1]["content"]:
+                marks_checked = True
+                self._report(f"{row.place}: has {MARK} and no image. If a column has it, set tasks.columns.images.")
             if blank(task.reference):
                 unanswered, first_unanswered = unanswered + 1, first_unanswered or row.place
             yield entry

@@ -31,6 +31,7 @@ class Tally:
 @dataclass
 class SplitSurvey:
     tasks: int = 0
+    with_images: int = 0
     duplicates: Tally = field(default_factory=Tally)
     """Tasks with the prompt of an earlier one, ignoring case and spacing."""
     conflicts: Tally = field(default_factory=Tally)
@@ -65,6 +66,7 @@ class _Digest:
     def __init__(self) -> None:
         self.prompts, self.references, self.lengths, self.lines = (array("q") for _ in range(4))
         self.by_topic, self.by_id = array("Q"), array("Q")
+        self.has_images = array("b")
         self.files: list[str] = []
 
     def count(self, tally: Tally, index: int) -> None:
@@ -98,6 +100,7 @@ def survey(
             digest.prompts.append(hash(words(" ".join([*(each["content"] for each in task.messages), *task.images]))))
             digest.references.append(0 if blank(task.reference) else hash(str(task.reference).strip()))
             digest.lengths.append(length(task))
+            digest.has_images.append(bool(task.images))
             digest.files.append(row.file)
             digest.lines.append(row.line)
             if split == "train" and files.drawn:
@@ -120,6 +123,7 @@ def survey(
             if shared and held.get(index, "train") != split:
                 continue
             summary.tasks += 1
+            summary.with_images += digest.has_images[index]
             summary.lengths[digest.lengths[index]] += 1
             if prompt in seen[split]:
                 digest.count(summary.duplicates, index)
