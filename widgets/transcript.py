@@ -24,6 +24,8 @@ class Section:
     clipped: bool = False
     """Folded down to its first lines at first, if it is long."""
     turn: int | None = None
+    picture: Passage | None = None
+    """Shown under the heading."""
 
 
 class _Fold:
@@ -38,7 +40,7 @@ class _Fold:
         self.folded = self.foldable and not any(word.lower() in text.lower() for word in marked)
         body = prose(text, language=section.language, style=section.style, marked=marked, indent=indent + 1)
         heading = [Paragraph(["▾ " * self.foldable, *section.heading], indent)] if section.heading or not text else []
-        self.open: list[Passage] = [*heading, *body * bool(text)]
+        self.open: list[Passage] = [*heading, *body * bool(text), *filter(None, [section.picture])]
         self.closed: list[Passage] = []
         if self.foldable:
             size = count(lines, "line") if len(text) < 200 * lines else count(len(text), "character")

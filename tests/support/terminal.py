@@ -55,3 +55,7 @@ class Terminal:
         self.output, self._since = b"", time.perf_counter()
         os.write(self._screen, keys.encode())
         return self
+
+    def answer(self, sequence):
+        """As the terminal does when it is asked what it can do."""
+        os.write(self._screen, sequence.encode())

@@ -15,9 +15,10 @@ _LARGEST_JSON = 200_000
 
 @dataclass(frozen=True)
 class Entry:
-    kind: Literal["message", "reasoning", "call"]
+    kind: Literal["message", "reasoning", "call", "image"]
     role: str
     text: str
+    """Of an image, its file."""
     message: int
     """Its place in the episode's messages."""
     turn: int | None = None
@@ -52,6 +53,21 @@ def _content_part(part: Any) -> str:
     return as_text(part)
 
 
+def _images(message: Message) -> list[tuple[int, str]]:
+    """The place and the file of each, whatever a damaged record holds."""
+    given = message.get("images")
+    images = [each for each in given if isinstance(each, dict) and "file" in each] if isinstance(given, list) else []
+    return [(max(0, at) if type(at := each.get("at")) is int else 0, as_text(each["file"])) for each in images]
+
+
+def marked_text(message: Message) -> str:
+    """Its content, with [image] where one stands."""
+    text = _content(message.get("content"))
+    for at, _ in sorted(_images(message), reverse=True):
+        text = f"{text[:at]}[image]{text[at:]}"
+    return text
+
+
 def _calls(message: Message) -> Iterator[tuple[str, str, str]]:
     """The id, name and arguments of each. Agents and other trainers do not all keep to the API's shape."""
     calls = message.get("tool_calls") or []
@@ -77,7 +93,7 @@ def _entries(messages: list[Message], turns: dict[int, int]) -> list[Entry]:
     tools: dict[str, str] = {}
     turn = None
     for place, message in enumerate(messages):
-        role, text = as_text(message.get("role")) or "?", _content(message.get("content"))
+        role, text = as_text(message.get("role")) or "?", marked_text(message)
         turn, policy = turns.get(place, turn), place in turns
         reasoning = as_text(message.get("reasoning_content"))
         if role == "assistant" and not reasoning and (thought := _THOUGHT.match(text)):
@@ -88,6 +104,7 @@ def _entries(messages: list[Message], turns: dict[int, int]) -> list[Entry]:
         calls = list(_calls(message))
         if text or not (calls or reasoning):
             found.append(Entry("message", role, text, place, turn, policy, name))
+        found += [Entry("image", role, file, place, turn, policy) for _, file in _images(message)]
         for id, tool, arguments in calls:
             tools |= {id: tool} if id else {}
             found.append(Entry("call", role, arguments, place, turn, policy, tool))

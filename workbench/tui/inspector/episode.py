@@ -46,7 +46,7 @@ class EpisodePanes:
 
     def _sheet(self, view: str, opened: Opened, marked: Sequence[str]) -> Sheet:
         builders: dict[str, Callable[[], Sheet]] = {
-            "transcript": partial(transcript, opened.episode, marked),
+            "transcript": partial(transcript, opened.episode, marked, self._catalog.run.files),
             "reward": partial(reward_sheet, self._catalog, opened),
             "tokens": partial(views.tokens, self._catalog, opened),
             "diff": partial(views.diff, self._catalog, opened, self.pinned),

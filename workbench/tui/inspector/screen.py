@@ -8,6 +8,7 @@ from widgets.tokens import Tokens
 from widgets.transcript import Transcript
 from workbench.browse import filters
 from workbench.browse.catalog import Catalog
+from workbench.browse.entries import Entry, entries
 from workbench.runs.records import Batch
 from workbench.tui.actions import bindings
 from workbench.tui.inspector import captions
@@ -74,6 +75,8 @@ class Inspector(KeepingPage):
             return self.panes.view in ("transcript", "tokens") and self.panes.opened is not None
         if action == "save_case":
             return self.panes.opened is not None
+        if action == "images":
+            return bool(self._images())
         if action == "fold_all":
             return isinstance(sheet, Transcript)
         return self.panes.opened is not None or action not in ("follow", "pin", "bookmark", "note", "copy", "export")
@@ -211,6 +214,21 @@ class Inspector(KeepingPage):
     def action_follow(self) -> None:
         if selected := self.navigator.selected():
             self.navigator.find(f"task={filters.quote(selected[2])}")
+
+    def _images(self) -> list[Entry]:
+        episode = self.panes.opened and self.panes.opened.episode
+        # Asked at every key, so an episode without images is not taken apart.
+        if not episode or not any("images" in message for message in episode.messages):
+            return []
+        return [entry for entry in entries(episode) if entry.kind == "image"]
+
+    def action_images(self) -> None:
+        from workbench.tui.inspector.gallery import Gallery, graphics
+
+        images, turn = self._images(), self.panes.main.sheet.turn
+        first = next((place for place, image in enumerate(images) if image.turn == turn), 0)
+        names = [image.text for image in images]
+        self.app.push_screen(Gallery(self.catalog.run.files, names, first, graphics(self.app)))
 
     def action_lab(self) -> None:
         from workbench.tui.lab.screen import Lab

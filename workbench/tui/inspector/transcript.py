@@ -5,12 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from widgets.lines import Part, count, duration, shorten
+from widgets.picture import Picture
 from widgets.transcript import Section, Transcript
 from workbench.browse.entries import Entry, as_text, entries, parsed_json, side_calls
+from workbench.browse.pictures import thumbnail
+from workbench.images import ImageError
+from workbench.runs.files import Files
 from workbench.runs.records import Episode, Turn
 
 _ROLE_STYLES = {"user": "bold blue", "tool": "bold magenta", "system": "bold dim", "developer": "bold dim"}
 _SHORT_JSON = 100
+# Each is a read, perhaps over a slow link, before the episode can be shown.
+_MOST_PICTURES = 8
 _CODE_ARGUMENTS = {"code": "python", "command": "bash", "cmd": "bash"}
 
 
@@ -76,7 +82,20 @@ def _message(entry: Entry, episode: Episode, first_result: bool) -> Section:
     )
 
 
-def _conversation(episode: Episode) -> Iterator[Section]:
+def _image(entry: Entry, number: int, files: Files | None) -> Section:
+    heading: list[Part] = [(f"image {number}", "italic")]
+    if files is None or number > _MOST_PICTURES:
+        return Section([*heading, (" · i shows it" * bool(files), "dim")], indent=1, turn=entry.turn)
+    try:
+        shown = thumbnail(files, entry.text)  # type: ignore[arg-type]
+    except (ImageError, OSError) as error:
+        return Section([*heading, (f" {error}", "yellow")], indent=1, turn=entry.turn)
+    heading.append((f" {shown.size} · i enlarges", "dim"))
+    return Section(heading, indent=1, turn=entry.turn, picture=Picture(shown.image, indent=1))
+
+
+def _conversation(episode: Episode, files: Files | None) -> Iterator[Section]:
+    images = 0
     previous: Entry | None = None
     for entry in entries(episode):
         context = entry.role == "assistant" and not entry.policy and bool(episode.turns)
@@ -88,6 +107,8 @@ def _conversation(episode: Episode) -> Iterator[Section]:
             yield Section(heading if context or entry.policy else [("assistant", "bold green")], turn=entry.turn)
         if entry.kind == "reasoning":
             yield Section([("reasoning", "italic")], entry.text, None, "dim", 1, hidden=True, turn=entry.turn)
+        elif entry.kind == "image":
+            yield _image(entry, images := images + 1, files)
         elif entry.kind == "call":
             yield from _call(entry, style)
         elif entry.role == "assistant":
@@ -123,8 +144,9 @@ def _outcome(episode: Episode) -> Iterator[Section]:
         yield Section([("task fields", "bold dim")], _json(episode.fields), "json", hidden=True, turn=last)
 
 
-def transcript(episode: Episode, marked: Sequence[str] = ()) -> Transcript:
+def transcript(episode: Episode, marked: Sequence[str] = (), files: Files | None = None) -> Transcript:
+    """With the run's files, it reads and shows the images."""
     tools = [Section([(count(len(episode.tools), "tool"), "bold dim")], _json(episode.tools), "json", hidden=True)]
     empty = [Section([("This episode has no messages.", "dim")])]
-    sections = [*tools * bool(episode.tools), *(list(_conversation(episode)) or empty), *_outcome(episode)]
+    sections = [*tools * bool(episode.tools), *(list(_conversation(episode, files)) or empty), *_outcome(episode)]
     return Transcript(sections, marked)
