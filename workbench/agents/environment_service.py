@@ -14,6 +14,7 @@ class ServiceAgent(Agent):
     """The policy plays in AgentEvolver's environment service, which supplies the tasks and the scores."""
 
     has_environment = True
+    takes_images = False
 
     kind: Literal["environment_service"] = "environment_service"
     url: Address

@@ -56,6 +56,8 @@ class Site:
     """A private folder that is removed when the run ends."""
     hidden: tuple[Path, ...] = ()
     """What an agent in a sandbox or container must not see: the task files, the runs and the keys."""
+    keys: frozenset[str] = frozenset()
+    """The variables that hold keys, which an agent gets only by `pass_env`."""
 
 
 Runner = Callable[[Assignment], Awaitable[Outcome]]
@@ -66,6 +68,9 @@ class Agent(Section):
 
     has_environment: ClassVar[bool] = False
     """Its episodes come with a score, for the `environment` scorer."""
+
+    takes_images: ClassVar[bool] = True
+    """A task's images reach it."""
 
     kind: str
     max_turns: PositiveInt = 16

@@ -1,11 +1,16 @@
 """The facts by which a model is chosen."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 from workbench.config.schema import Hub
 from workbench.models.files import ModelFiles, locate, require_whole
 from workbench.models.prompts import ChatTemplate
 from workbench.training.shape import Shape
+
+# Token ids do not count: text models of some families have those too.
+_VISION = re.compile(r"(vision|visual|vit|img_processor)(_config|_tower|_encoder|_backbone)?$")
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class ModelFacts:
     supports_tools: bool
     """Its own template shows tools. If not, training shows them in the Hermes form, which it may not know."""
     quantized: bool
+    has_vision: bool
 
     @property
     def parameters(self) -> int | None:
@@ -34,10 +40,19 @@ class ModelFacts:
         parts = [
             self.architecture,
             size and (f"{size / 1e9:.1f}B parameters" if size >= 1e9 else f"{size / 1e6:.0f}M parameters"),
+            self.has_vision and "vision",
             self.context and f"context {self.context:,}",
             f"a template {'with' if self.supports_tools else 'without'} tools" if self.has_template else "no template",
         ]
         return ", ".join(part for part in parts if part)
+
+
+def _has_vision(config: dict[str, Any]) -> bool:
+    """Most have a `vision_config`. Omni models nest it, and models with their own code name it as they like."""
+    return any(
+        _has_vision(value) if key == "thinker_config" else value and _VISION.search(key)
+        for key, value in config.items()
+    )
 
 
 def model_facts(model: str, hub: Hub = "auto", revision: str | None = None) -> ModelFacts:
@@ -56,4 +71,5 @@ def model_facts(model: str, hub: Hub = "auto", revision: str | None = None) -> M
         has_template=template.exists,
         supports_tools=template.supports_tools,
         quantized="quantization_config" in config,
+        has_vision=_has_vision(config),
     )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NoReturn
 
 import jinja2
@@ -14,6 +15,7 @@ import jinja2.sandbox
 from tokenizers import Tokenizer
 
 from workbench.errors import InputError, WorkbenchError
+from workbench.images import pieces
 from workbench.models.files import ModelFiles
 from workbench.runs.records import Message
 
@@ -70,6 +72,11 @@ def _with_parsed_arguments(message: Message) -> Message:
     return message | {"tool_calls": list(map(parsed, message["tool_calls"]))} if message.get("tool_calls") else message
 
 
+def _with_parts(message: Message) -> Message:
+    parts = [{"type": "text", "text": each} if isinstance(each, str) else {"type": "image"} for each in pieces(message)]
+    return message | {"content": parts}
+
+
 class ChatTemplate:
     def __init__(self, files: ModelFiles) -> None:
         try:
@@ -98,6 +105,26 @@ class ChatTemplate:
         """The prompt for the next reply. A model without a template gets the bare texts."""
         if not self._templates:
             return "\n\n".join(str(message.get("content") or "") for message in messages)
+        takes_text, takes_parts = self._forms
+        messages = [
+            _with_parts(each) if takes_parts and ("images" in each or not takes_text) else each for each in messages
+        ]
+        return self._render(messages, tools)
+
+    @cached_property
+    def _forms(self) -> tuple[bool, bool]:
+        """Whether content may be text, and whether it may be parts. Some vision models' templates drop plain text."""
+
+        def shown(message: Message) -> bool:
+            try:
+                return "A probe." in (text := self._render([message], None)) and "'type'" not in text
+            except InputError:
+                return False
+
+        probe = {"role": "user", "content": "A probe."}
+        return shown(probe), shown(_with_parts(probe))
+
+    def _render(self, messages: Sequence[Message], tools: Tools) -> str:
         name = "tool_use" if tools and "tool_use" in self._templates else "default"
         try:
             return self._templates[name].render(

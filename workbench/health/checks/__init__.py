@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.health.checks import agent, hardware, host, model, reward, stack, tasks
+from workbench.health.checks import agent, hardware, host, images, model, reward, sft, stack, tasks, trackers
 from workbench.health.result import Finding
 from workbench.health.subject import Subject
 
@@ -22,7 +22,9 @@ CHECKS = [
     Check("tasks", tasks.readable, "every run"),
     Check("splits", tasks.splits),
     Check("duplicates", tasks.duplicates),
+    Check("sft", sft.examples, "a local model"),
     Check("agent", agent.present, "every run"),
+    Check("images", images.passed_on, "every run"),
     Check("reward", reward.loads, "every run"),
     Check("episode", agent.rehearsed),
     Check("references", reward.references),
@@ -30,6 +32,7 @@ CHECKS = [
     Check("reward-errors", reward.errors_show),
     Check("packages", stack.packages, "a local model"),
     Check("model", model.available, "a local model"),
+    Check("vision", images.seen, "a local model"),
     Check("vocabulary", model.vocabulary),
     Check("gpus", hardware.gpus),
     Check("plan", hardware.plan, "a local model"),
@@ -41,6 +44,7 @@ CHECKS = [
     Check("ports", host.ports, "a local model"),
     Check("allocator", hardware.allocator, "a local model"),
     Check("logout", host.logout),
+    Check("trackers", trackers.ready),
     Check("imports", stack.imports),
     Check("cuda", stack.cuda),
     Check("seam", stack.seam),

@@ -72,6 +72,8 @@ def prompts_fit(subject: Subject) -> Finding | None:
     most, name = max(lengths)
     own = f", {added:,} of them the agent's own" if added and added > 0 else ""
     worst = f"The longest, {name}, has {most:,} tokens{own}."
+    if any(task.images for task in tasks):
+        worst += " Images add to that."
     limit = subject.model().context
     needed = most + reply
     fix = f"Raise training.context to {needed}" if limit is None or needed <= limit else "Use a model with more context"
