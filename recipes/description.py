@@ -21,15 +21,21 @@ SMALL_RUN = {
 }
 
 
+class SourceError(Exception):
+    """A local copy is not what `split` expects."""
+
+
 @dataclass(frozen=True)
 class Original:
     """A file as its authors published it."""
 
     url: str
-    sha256: str
-    size: int
+    sha256: str | None
+    size: int | None
     without: str | None = None
     """What the project lacks if a local copy has no such file. None if it cannot be made at all."""
+    git_blob: str | None = None
+    """Its id in its repository, which is a checksum too. It pins a file whose SHA-256 and size are not known."""
 
     @property
     def name(self) -> str:
@@ -56,7 +62,10 @@ class Recipe:
     other_agents: Mapping[str, OtherAgent] = field(default_factory=dict)
     originals: tuple[Original, ...] = ()
     split: Callable[[Path], Splits] | None = None
-    """From a folder of the originals, the rows of each file in data/. None if the project has its data."""
+    """From a folder of the originals, the rows of each file in data/. None if the project has its data.
+
+    What it writes to data/ in that folder, such as images, goes into the project's.
+    """
     on_cpu: Mapping[str, Any] = field(default_factory=lambda: SMALL_RUN)
     """Settings for the `cpu` preset, where the usual ones would take days."""
 

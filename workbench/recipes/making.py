@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recipes.description import Recipe, Splits, json_lines
+from recipes.description import Recipe, SourceError, Splits, json_lines
 from rewards import RewardError
 from workbench.config.loading import FILE_NAME, load_project
 from workbench.errors import InputError, WorkbenchError
@@ -66,17 +66,22 @@ def _rows(name: str, recipe: Recipe, source: Path | None, scratch: Path, progres
     if source and not recipe.originals:
         made.notes.append(f"--source was not used, as {name} downloads nothing.")
     for original in recipe.originals:
+        if source and (unpacked := originals.unpacked_copy(source, name, original)):
+            (scratch / unpacked.name).symlink_to(unpacked.absolute())
+            made.notes.append(f"{unpacked} was taken as it is, since only {original.name} has a checksum.")
+            continue
         content = (
             originals.local_copy(source, name, original) if source else originals.download(name, original, progress)
         )
         if content is None:
-            made.notes.append(
-                f"{source} has no {original.name}, so {original.without}. To train, make it again with {original.url}"
-            )
+            made.notes.append(f"{source} has no {original.name}, so {original.without}. It is at {original.url}")
         else:
             (scratch / original.name).write_bytes(content)
     if recipe.split:
-        return recipe.split(scratch)
+        try:
+            return recipe.split(scratch)
+        except SourceError as error:
+            raise InputError(f"--source {source}: {error} Unpack the original again.") from None
     return {file.stem: json_lines(file) for file in (FOLDER / name / "project" / "data").glob("*.jsonl")}
 
 
@@ -152,6 +157,8 @@ def create(
             splits = _rows(name, recipe, source and source.expanduser(), Path(scratch), progress, made)
             project = Path(scratch, "project")
             shutil.copytree(template, project, ignore=_NO_CACHES)
+            if Path(scratch, "data").is_dir():
+                shutil.copytree(Path(scratch, "data"), project / "data", dirs_exist_ok=True)
             _write(project, splits)
             absent = [split for split in load_project(project).config.tasks.splits if split not in splits]
             configure(project, recipe, kind, preset, [*absent])

@@ -106,9 +106,9 @@ class Start(Panes):
             "tasks", ask, "a file or dataset…", "Type its path.", shows=("Your own tasks", [Excerpt("", _ANY_FILE)])
         )
         for name, recipe in recipes().items():
-            size = sum(original.size for original in recipe.originals)
+            size = sum(original.size or 0 for original in recipe.originals)
             blocks = [Excerpt("", recipe.summary), Excerpt(""), Fact("agent", recipe.agent)]
-            blocks.append(Fact("download", f"{size / 1e6:.1f} MB" if size else "none"))
+            blocks.append(Fact("download", f"{size / 1e6:.1f} MB" if size else "yes" if recipe.originals else "none"))
             help = "Makes a ready project that is yours to change."
             yield Entry("recipe", partial(self._ask_where, name), name, help, shows=(name, blocks))
         help = "Its settings, in a new config beside the old one."
