@@ -53,6 +53,11 @@ def _execute(folder: Address, argv: list[str]) -> tuple[str, str]:
     return output, remarks
 
 
+def lwb_on(folder: Address, *arguments: str) -> str:
+    """What a command prints on the folder's host."""
+    return _execute(folder, [program_on(folder.host), *arguments])[0]
+
+
 def _setting_options(settings: Sequence[str]) -> list[str]:
     return [f"--set={setting}" for setting in settings]
 

@@ -23,9 +23,14 @@ def complete_checkpoints(run: Run) -> dict[int, str]:
 def best_step(run: Run, steps: list[int]) -> int | None:
     """Of these steps, the one with the highest validation reward. The later wins a tie."""
     batches = [batch for batch in run.batches() if batch.complete and not batch.abandoned]
+    validations = [batch for batch in batches if batch.phase == "validation"]
+    # Where the validation tasks are the held-out ones, "after" is the last validation.
+    for after in (batch for batch in batches if batch.phase == "after" and validations):
+        if set(run.index(after).task_id) == set(run.index(validations[-1]).task_id):
+            validations.append(after)
     rewards = [
         (reward, batch.step)
-        for batch in batches
-        if batch.phase == "validation" and batch.step in steps and (reward := batch.metrics.get("reward")) is not None
+        for batch in validations
+        if batch.step in steps and (reward := batch.metrics.get("reward")) is not None
     ]
     return max(rewards)[1] if rewards else None

@@ -1,0 +1,105 @@
+"""The model card. Names from the run stay inside code spans, and no path of this machine is in it."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench.analysis.paired import compare
+from workbench.browse.inert import block, inline
+from workbench.export.outcome import Exported, findings, serving
+from workbench.export.source import Source
+
+_PLACE = "path/to/this-folder"
+
+
+def _hub_id(source: Source) -> str | None:
+    model = source.project.config.model
+    return model if re.fullmatch(r"\w[\w.-]*/[\w.-]+", model) and model == source.project.model else None
+
+
+def scores(source: Source) -> list[tuple[str, str]]:
+    """Each held-out figure of these weights, by name."""
+    run, sampled = source.run, source.weights.sampled
+    before = [batch for batch in run.batches() if batch.phase == "before" and batch.complete and not batch.abandoned]
+    for phase in ("after", "validation"):
+        if before and phase in sampled and (result := compare(run.index(before[-1]), run.index(sampled[phase]))):
+            return [
+                (
+                    name,
+                    f"{each.before:.3f} → {each.after:.3f} on {each.tasks:,} held-out tasks: {each.verdict}"
+                    + (f" (95%: {each.interval[0]:+.3f} to {each.interval[1]:+.3f})" if each.interval else ""),
+                )
+                for name, each in [("reward", result.reward), *result.components.items()]
+            ]
+    tasks = {"validation": "validation", "after": "held-out"}
+    rewards = {kind: source.weights.reward(phase) for phase, kind in tasks.items()}
+    return [("reward", f"{reward:.3f} on the {kind} tasks") for kind, reward in rewards.items() if reward is not None]
+
+
+def _training(source: Source) -> Iterator[str]:
+    config, weights = source.project.config, source.weights
+    training = config.training
+    if source.follows_sft or not weights.step:
+        yield "Supervised fine-tuning" + " first" * source.follows_sft
+    if weights.step:
+        yield (
+            f"{inline(training.algorithm)}, {weights.step} steps of {training.tasks_per_step} tasks with "
+            f"{training.samples_per_task} episodes each, seed {training.seed}"
+        )
+    yield f"LoRA of rank {training.lora_rank}" if training.tuner == "lora" else "All weights trained"
+    parts = (f"{inline(name)} × {each.weight:g}" for name, each in config.reward.components.items())
+    yield f"Reward: {', '.join(parts)}"
+    yield f"Agent: {inline(config.agent.model_dump()['kind'])}, with replies of up to {training.max_tokens} tokens"
+    for event in source.run.events():
+        if event.kind == "started" and event.attempt == weights.attempt:
+            for split, digest in event.details.get("task_hashes", {}).items():
+                yield f"SHA-256 of the {inline(split)} tasks: {inline(digest)}"
+            versions = (inline(f"{name} {version}") for name, version in event.details.get("versions", {}).items())
+            yield f"Versions: {', '.join(versions)}"
+
+
+def _loading(exported: Exported, sees_images: bool) -> str:
+    model, processor = ("ImageTextToText", "Processor") if sees_images else ("CausalLM", "Tokenizer")
+    lines = [f"from transformers import AutoModelFor{model}, Auto{processor}", ""]
+    lines.append(f'{processor.lower()} = Auto{processor}.from_pretrained("{_PLACE}")')
+    if exported.adapter_rank is None:
+        return "\n".join([*lines, f'model = AutoModelFor{model}.from_pretrained("{_PLACE}")'])
+    revision = f", revision={json.dumps(exported.base_revision)}" if exported.base_revision else ""
+    lines.append(f"base = AutoModelFor{model}.from_pretrained({json.dumps(exported.base)}{revision})")
+    return "\n".join(["from peft import PeftModel", *lines, f'model = PeftModel.from_pretrained(base, "{_PLACE}")'])
+
+
+def card(source: Source, exported: Exported, sees_images: bool, tools: bool) -> str:
+    hub_id = _hub_id(source)
+    original = hub_id or Path(source.project.model).name
+    shown = replace(exported, base=f"{_PLACE}/base" if source.follows_sft else hub_id or f"path/to/{original}")
+    front: dict[str, object] = {
+        "library_name": "peft" if exported.adapter_rank else "transformers",
+        "pipeline_tag": "image-text-to-text" if sees_images else "text-generation",
+        "tags": ["lightning-workbench", "ms-swift", source.project.config.training.algorithm if shown.step else "sft"],
+    } | ({"base_model": hub_id} if hub_id else {})
+    form = "A LoRA adapter" if exported.adapter_rank else "Whole weights"
+    about = f"{form}, trained from {inline(original)}, whose licence applies. This is {inline(exported.checkpoint)}."
+    if exported.adapter_rank and source.follows_sft:
+        about += " **The adapter needs the SFT model in `base/`**, and is wrong on the original model."
+    results = [f"- {inline(name)}: {text}" for name, text in scores(source)]
+    blocks = [
+        "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in front.items()), "---"]),
+        f"# {inline(source.run.info.name)}",
+        about,
+        "## Results",
+        "\n".join(results) or "These weights were not scored on held-out tasks.",
+        *["The best of several validations flatters: score it on other tasks too."] * source.weights.best,
+        " ".join(findings(exported.reloaded)),
+        *(f"Warning:\n\n{block(warning)}" for warning in exported.warnings),
+        "## Use",
+        block(_loading(shown, sees_images), "python"),
+        block("\n".join(serving(shown, _PLACE, source.arguments, tools)), "sh"),
+        "`generation_config.json` holds the sampling settings of the run's evaluations.",
+        "## Training",
+        "\n".join(f"- {line}" for line in _training(source)),
+    ]
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,50 @@
+"""An export as a command or a screen asks for it, of a run on this machine or on a host."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from workbench.errors import InputError
+from workbench.export.card import scores
+from workbench.export.exporting import Form, export
+from workbench.export.outcome import Exported
+from workbench.export.source import source_of
+from workbench.export.weights import choose
+from workbench.remote.address import Address, address_of
+from workbench.runs.folder import RunFolder
+from workbench.runs.locate import locate, open_run
+
+
+def _on_host(run: Address, target: str, checkpoint: str, form: Form) -> Exported:
+    from workbench.remote.control import lwb_on
+
+    there = address_of(target)
+    if there is None or there.host != run.host:
+        raise InputError(
+            f"{target}: the weights are on {run.host}, so the model is made there. Name a folder such as "
+            f"{run.host}:{Path(target).name or 'model'}, and fetch it with rsync."
+        )
+    options = [f"--checkpoint={checkpoint}"] * bool(checkpoint) + [f"--dtype={form.dtype}"] * bool(form.dtype)
+    options += ["--adapter"] * form.adapter + ["--no-check"] * (not form.check)
+    return msgspec.json.decode(lwb_on(run, "export", "--json", *options, "--", run.path, there.path), type=Exported)
+
+
+def export_run(
+    location: str, target: str, checkpoint: str | None, form: Form, progress: Callable[[str], None]
+) -> Exported:
+    run = open_run(location)
+    weights = choose(run, checkpoint)
+    assert isinstance(run, RunFolder)
+    if isinstance(place := locate(location)[0], Address):
+        progress(f"Exporting {weights.name} on {place.host}.")
+        return _on_host(place, target, checkpoint or "", form)
+    if not target.strip() or address_of(target):
+        raise InputError(f'"{target}": not a folder on this machine, where the run is. Name a new or empty one.')
+    why = "the best on validation" if weights.best else "" if checkpoint else "the last, as none was validated"
+    source = source_of(run, weights)
+    folder = Path(os.path.expanduser(target)).resolve()  # noqa: PTH111 (pathlib raises for an unknown user)
+    exported = export(source, folder, form, why, progress)
+    exported.scores = scores(source)
+    return exported
