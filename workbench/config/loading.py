@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from workbench.config.keys import adopt_keys
 from workbench.config.outline import KeyPath, Outline, TooLargeError
 from workbench.config.project import Project
 from workbench.config.schema import Config
@@ -108,7 +109,9 @@ def load_project(path: Path, settings: Sequence[str] = ()) -> Project:
         raise InputError(f"{path}: {error.strerror}. Give the path of a {FILE_NAME}.") from None
     if len(source) > _MOST_BYTES:
         raise InputError(f"{path}: larger than 1 MB, so not a config. Give the path of a {FILE_NAME}.")
-    return Project(parse_config(source, str(path), settings), path.parent.resolve())
+    project = Project(parse_config(source, str(path), settings), path.parent.resolve())
+    adopt_keys(project.config, project.folder)
+    return project
 
 
 def resolved_text(config: Config) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.agents.kind import Site
+from workbench.config.keys import key_names
 from workbench.config.schema import Config
 from workbench.tasks.files import SPLITS
 
@@ -42,7 +43,7 @@ class Project:
     def site(self, run: Path, scratch: Path) -> Site:
         tasks = [name for split in SPLITS if (name := getattr(self.config.tasks, split))]
         hidden = (run, *map(self.path, [*tasks, "runs", ".env"]))
-        return Site(self.folder, self.agent_python, scratch, hidden)
+        return Site(self.folder, self.agent_python, scratch, hidden, key_names(self.config))
 
     @property
     def training_python(self) -> str:

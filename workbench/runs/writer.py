@@ -14,7 +14,7 @@ from workbench.runs.summary import Summary
 _INDEX_CHUNK = 512
 
 
-def _append(path: Path, data: bytes) -> int:
+def append(path: Path, data: bytes) -> int:
     """Returns the offset at which the data begins."""
     path.parent.mkdir(exist_ok=True)
     with path.open("a+b") as file:
@@ -47,15 +47,15 @@ class BatchWriter:
         self.batch = Batch(
             name=layout.batch_name(phase, step, attempt), phase=phase, step=step, attempt=attempt, started=time.time()
         )
-        _append(folder / layout.BATCHES, encode_line(self.batch))
+        append(folder / layout.BATCHES, encode_line(self.batch))
 
     def add_group(self, episodes: list[Episode], sequences: list[list[TokenSequence]] | None = None) -> None:
         for episode, tokens in zip(episodes, sequences or (), strict=False):
             if tokens:
                 line = encode_line(tokens)
-                episode.tokens_at = (_append(self._folder / layout.tokens(self.batch.name), line), len(line))
+                episode.tokens_at = (append(self._folder / layout.tokens(self.batch.name), line), len(line))
         lines = [encode_line(episode) for episode in episodes]
-        offset = _append(self._folder / layout.episodes(self.batch.name), b"".join(lines))
+        offset = append(self._folder / layout.episodes(self.batch.name), b"".join(lines))
         for episode, line in zip(episodes, lines, strict=True):
             self._pending.add(episode, offset, len(line))
             offset += len(line)
@@ -65,7 +65,7 @@ class BatchWriter:
 
     def _flush_index(self) -> None:
         if self._pending:
-            _append(self._folder / layout.index(self.batch.name), encode_line(self._pending))
+            append(self._folder / layout.index(self.batch.name), encode_line(self._pending))
             self._pending = Index()
 
     def close(self, metrics: dict[str, float | None] | None = None, *, complete: bool = True) -> Batch:
@@ -74,13 +74,13 @@ class BatchWriter:
         self.batch.finished = time.time()
         self.batch.episodes = self.summary.episodes
         self.batch.metrics = self.summary.metrics() | (metrics or {})
-        _append(self._folder / layout.BATCHES, encode_line(self.batch))
+        append(self._folder / layout.BATCHES, encode_line(self.batch))
         return self.batch
 
     def amend(self, metrics: dict[str, float | None]) -> None:
         """Adds what was measured after the batch had been closed."""
         self.batch.metrics |= metrics
-        _append(self._folder / layout.BATCHES, encode_line(self.batch))
+        append(self._folder / layout.BATCHES, encode_line(self.batch))
 
 
 class RunWriter:
@@ -108,13 +108,13 @@ class RunWriter:
 
     def event(self, kind: Any, message: str, step: int | None = None, **details: Any) -> None:
         event = Event(time=time.time(), kind=kind, message=message, attempt=self.attempt, step=step, details=details)
-        _append(self.folder / layout.EVENTS, encode_line(event))
+        append(self.folder / layout.EVENTS, encode_line(event))
 
     def rewind(self, step: int) -> None:
-        _append(self.folder / layout.BATCHES, encode_line(Rewind(attempt=self.attempt, step=step)))
+        append(self.folder / layout.BATCHES, encode_line(Rewind(attempt=self.attempt, step=step)))
 
     def add_vocabulary(self, words: dict[int, tuple[str, bool]]) -> None:
-        _append(self.folder / layout.VOCABULARY, encode_line(words))
+        append(self.folder / layout.VOCABULARY, encode_line(words))
 
     def batch(self, phase: Phase, step: int) -> BatchWriter:
         return BatchWriter(self.folder, phase, step, self.attempt)

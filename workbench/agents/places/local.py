@@ -28,6 +28,8 @@ def standard_input(assignment: Assignment, launch: Launch) -> str:
 @contextlib.asynccontextmanager
 async def open_place(site: Site, placement: Placement, program: Program) -> AsyncIterator[Place]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_PROVIDER_PREFIXES)}
+    for name in site.keys - set(placement.pass_env):
+        inherited.pop(name, None)
     if program.private:
         inherited = {"PATH": os.environ.get("PATH", os.defpath), "HOME": tempfile.mkdtemp(dir=site.scratch)}
         inherited |= passed_variables(placement)

@@ -19,7 +19,7 @@ class Placement(Section):
     network: bool = False
     """Lets an agent in a sandbox or container reach more than the gateway."""
     pass_env: list[str] = []
-    """Your environment variables that the agent keeps where it would have none: in a sandbox, container or product."""
+    """Variables that the agent would otherwise lack: your keys, and in a sandbox, container or product any at all."""
     image: str | None = None
     """`container` only: the image, which needs python3 and whatever the agent imports."""
     engine: Literal["auto", "podman", "docker"] = "auto"

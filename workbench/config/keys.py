@@ -1,0 +1,49 @@
+"""The keys that a project needs. They come from the environment, or else from the .env beside its config."""
+
+import io
+import os
+import re
+from pathlib import Path
+
+from workbench.config.schema import Config
+from workbench.errors import InputError
+from workbench.trackers.settings import KEYS
+
+_ALWAYS = (*KEYS.values(), "HF_TOKEN", "MODELSCOPE_API_TOKEN", "OPENAI_API_KEY")
+_SERVERS = ("WANDB_BASE_URL", "SWANLAB_API_HOST", "SWANLAB_WEB_HOST")
+# A config and its .env may be somebody else's, and must not set PATH or LD_PRELOAD by calling it a key.
+_NAME_OF_A_KEY = re.compile("key|token|secret|password|hook", re.IGNORECASE)
+_adopted: dict[str, str] = {}
+"""What the last project's .env put into this process's environment. A TUI goes from project to project."""
+
+
+def key_names(config: Config) -> frozenset[str]:
+    """The variables that no agent gets, unless `pass_env` names them."""
+    named = (getattr(component, "api_key_env", None) for component in config.reward.components.values())
+    return frozenset(filter(None, [*_ALWAYS, *named, config.alerts.webhook_env]))
+
+
+def _values(path: Path) -> dict[str, str | None]:
+    # A folder of that name is a virtual environment.
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Make it readable, or move it away.") from None
+    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace")
+    return dotenv_values(stream=io.StringIO(text.replace("\0", ""), newline=None))
+
+
+def adopt_keys(config: Config, folder: Path) -> None:
+    """Adds to the environment those of .env's keys that it lacks. The file's other variables are left alone."""
+    for name, value in list(_adopted.items()):
+        if _adopted.pop(name, None) and os.environ.get(name) == value:
+            os.environ.pop(name, None)
+    named = filter(_NAME_OF_A_KEY.search, [*key_names(config), *getattr(config.agent, "pass_env", [])])
+    values = _values(folder / ".env")
+    for name in (*named, *_SERVERS):
+        if (value := (values.get(name) or "").strip()) and not os.environ.get(name):
+            os.environ[name] = _adopted[name] = value
