@@ -122,7 +122,8 @@ def test_a_reward_written_later_finds_the_game_in_the_record(games):
     source = "def steps(episode):\n    return len(episode['environment']['rewards'])\n"
     later = write_project(folder / "later", config, r=source)
     report = json.loads(lwb("rewards", folder / "run", "--config", later, "--json").stdout)["what_if"]
-    assert report == 0
+    assert (report["rescored"], report["rewards_changed"], report["newly_unscored"]) == (["steps"], 4, 0)
+    assert report["mean_after"] - report["mean_before"] == pytest.approx((3 + 1 + 4 + 1) / 4)
 
 
 SHOP = """

@@ -44,6 +44,7 @@ sys.meta_path.append(_Finder())
 if "--use_cpu" in sys.argv and "--micro_batch_size" in sys.argv:
     del sys.argv[sys.argv.index("--use_cpu") : sys.argv.index("--use_cpu") + 2]
 
-# The trainer connects to a rollout server before it loads any plugin.
-if "--vllm_server_host" in sys.argv and "LOCAL_RANK" in os.environ:
+# The trainer connects to a rollout server before it loads any plugin, and vLLM's own workers load none.
+is_trainer = "--vllm_server_host" in sys.argv and "LOCAL_RANK" in os.environ
+if is_trainer or ("--multiprocessing-fork" in sys.argv and os.environ.get("WORKBENCH_ROLE") == "server"):
     runpy.run_path(str(Path(__file__).parents[1] / "cpu_server.py"))
