@@ -21,7 +21,7 @@ def _rows(folder: Path, split: str) -> list[Row]:
     ]
 
 
-def _split(folder: Path) -> Splits:
+def split(folder: Path) -> Splits:
     return with_validation(_rows(folder, "train"), 256) | {"test": _rows(folder, "test")}
 
 
@@ -33,5 +33,5 @@ RECIPE = Recipe(
         Original(f"{_FOLDER}/train.jsonl", "17f347dc51477c50d4efb83959dbb7c56297aba886e5544ee2aaed3024813465", 4166206),
         Original(f"{_FOLDER}/test.jsonl", "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14", 749738),
     ),
-    split=_split,
+    split=split,
 )

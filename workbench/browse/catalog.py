@@ -77,7 +77,7 @@ class Catalog:
         return self.run.progress()
 
     def batches(self) -> list[Batch]:
-        return [batch for batch in self.run.batches() if not batch.abandoned]
+        return [batch for batch in self.run.batches() if not batch.abandoned and batch.phase != "sft"]
 
     def at_hand(self, batch: Batch) -> Step | None:
         return self._steps.get(batch.name)

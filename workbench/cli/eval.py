@@ -9,6 +9,7 @@ from workbench.cli.following import detach_option, follow, plain_option
 from workbench.cli.run import output_option, settings_option
 from workbench.config.loading import load_project
 from workbench.errors import InputError
+from workbench.runs import layout
 from workbench.runs.locate import is_run, open_run
 from workbench.runs.records import Evaluation
 from workbench.supervisor import control
@@ -30,6 +31,8 @@ def _endpoint(url: str) -> str:
 def _weights(folder: Path) -> str:
     if is_run(folder) and (last := open_run(str(folder)).status().checkpoint):
         folder /= last
+    elif (folder / layout.SFT_MODEL).is_dir():
+        folder /= layout.SFT_MODEL
     if not any((folder / name).is_file() for name in ("adapter_config.json", "config.json")):
         raise InputError(f"--checkpoint {folder}: holds no model or adapter. Give a run, or one of its checkpoints.")
     return str(folder.resolve())

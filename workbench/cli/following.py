@@ -11,6 +11,7 @@ import msgspec
 from widgets.text import one_line, printable
 from workbench.analysis.paired import Paired, before_and_after
 from workbench.remote.address import Location
+from workbench.runs import layout
 from workbench.runs.locate import open_run
 from workbench.runs.records import ACTIVE_STATES, Alert, Batch, Diagnosis, Event, Status
 from workbench.runs.run import Run
@@ -23,6 +24,9 @@ _QUIET_SECONDS = 30
 
 def _batch_line(batch: Batch, status: Status) -> str:
     metrics = batch.metrics
+    if batch.phase == "sft":
+        figures = (f"{name} {value:.3f}" for name in ("loss", "accuracy") if (value := metrics.get(f"sft/{name}")))
+        return "  ".join([f"sft {batch.step:<7}", *figures])
     title = f"step {batch.step}/{status.total_steps}" if batch.phase == "train" else batch.phase
     parts = [f"{title:<11}", f"{batch.episodes} episodes"]
     for name, value in metrics.items():
@@ -111,6 +115,8 @@ def _print_end(run: Run) -> bool:
     if status.diagnosis:
         click.echo("\n".join(diagnosis_lines(status.diagnosis, run.files.location)), err=True)
     click.echo(f"The run is {status.state}." if status.state == "lost" else f"The run has {status.state}.")
+    if run.files.size(layout.REPORT):
+        click.echo(f"Its report is {run.files.location}/{layout.REPORT}.")
     click.echo(f"Step through its episodes with `lwb open {where}`.")
     return bool(status.diagnosis) or status.state in ("failed", "lost")
 

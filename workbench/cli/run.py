@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,6 +17,7 @@ from workbench.remote import hosts
 from workbench.remote.control import Launch
 from workbench.supervisor import control
 from workbench.training.launch import training_launch
+from workbench.training.sft_launch import sft_launch
 
 settings_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a config key, as in training.steps=10."
@@ -28,6 +30,9 @@ output_option = click.option(
 def _print_commands(project: Project, output: Path | None, as_json: bool) -> None:
     folder = (output or control.new_folder(project.folder / "runs", project.name)).resolve()
     launch = training_launch(project, folder, dry_run=True)
+    if sft := project.config.sft:
+        grpo = launch.commands if project.config.training.steps else []
+        launch = replace(launch, commands=sft_launch(project, sft, launch.plan, folder).commands + grpo)
     if as_json:
         commands = [{"name": each.name, "argv": each.argv, "env": each.env} for each in launch.commands]
         click.echo(json.dumps({"commands": commands, "preset": launch.plan.preset, "reasons": launch.plan.reasons}))

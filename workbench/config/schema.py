@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 
 from rewards import RewardConfig
 from workbench.agents import AgentConfig
@@ -11,7 +11,9 @@ from workbench.config.section import Section
 from workbench.errors import suggest
 from workbench.health.alerts import RULES
 from workbench.services.settings import Service, ServiceName
+from workbench.sft.settings import Sft
 from workbench.tasks.files import TaskFiles
+from workbench.trackers.settings import Trackers
 
 Preset = Literal["auto", "cpu", "one-gpu", "two-gpu-shared", "multi-gpu", "rollout-server", "megatron"]
 Hub = Literal["auto", "huggingface", "modelscope"]
@@ -60,8 +62,8 @@ class Training(Section):
 
     algorithm: AlgorithmName = "grpo"
     """How rewards become advantages and a loss."""
-    steps: PositiveInt = 24
-    """How often to run fresh episodes and learn from them."""
+    steps: NonNegativeInt = 24
+    """How often to run fresh episodes and learn from them. With `sft`, it may be 0."""
     tasks_per_step: PositiveInt = 4
     """Groups in a step."""
     samples_per_task: int = Field(4, ge=2)
@@ -72,6 +74,8 @@ class Training(Section):
     """The most tokens in one reply."""
     context: PositiveInt | None = None
     """The most tokens in a prompt and its reply together. Default: 4,096 plus `max_tokens`, within the model's own."""
+    max_pixels: PositiveInt | None = None
+    """Larger images are scaled down to so many pixels. Default: what the model's own processor does."""
     temperature: float = Field(1.0, gt=0)
     """For sampling. It overrides whatever the agent asks for."""
     top_p: float = Field(1.0, gt=0, le=1)
@@ -157,9 +161,18 @@ class Config(Section):
     agent: AgentConfig = ChatAgent()
     reward: RewardConfig
     hardware: Hardware = Hardware()
+    sft: Sft | None = None
     training: Training = Training()
     evaluation: Evaluation = Evaluation()
     alerts: Alerts = Alerts()
+    trackers: Trackers = Trackers()
     runtime: Runtime = Runtime()
     services: dict[ServiceName, Service] = {}
     """Servers that the run needs, by name. They are started in order, and stopped when the run ends."""
+
+    @field_validator("training")
+    @classmethod
+    def _trains_something(cls, training: Training, info: ValidationInfo) -> Training:
+        if not training.steps and info.data.get("sft", True) is None:
+            raise ValueError("has 0 steps, and there is no `sft`. Give it steps; `lwb eval` runs without training.")
+        return training

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -153,6 +153,12 @@ def assess(episodes: list[Episode]) -> list[Result]:
     return results[:1] if results[0].status == "fail" else results
 
 
+def _before_sft(result: Result) -> Result:
+    if result.status == "ok":
+        return result
+    return replace(result, status="warn", message=f"{result.message} That is before SFT, which may well mend it.")
+
+
 def take_baseline(
     project: Project, endpoint: str | None = None, on_status: OnStatus | None = None, tasks: int = TASKS
 ) -> Baseline:
@@ -165,4 +171,6 @@ def take_baseline(
     # A run that was ended because every episode failed has its verdict. Any other early end leaves none.
     if run.status().state != "finished" and results[0].status != "fail":
         raise WorkbenchError(ending(run))
+    if project.config.sft and results[0].status != "fail":
+        results = [_before_sft(result) for result in results]
     return Baseline(folder, results)

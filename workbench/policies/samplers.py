@@ -25,6 +25,7 @@ class Answer(Struct):
     cut_off: bool = False
     stop_string: str | None = None
     prompt: list[int] = []
+    images: list[str] = []
     sampled: list[int] = []
     logprobs: list[float | None] = []
     words: dict[int, tuple[str, bool]] = {}
@@ -52,7 +53,7 @@ def _reply(answer: Answer, seed: int) -> Reply:
             for number, function in enumerate(answer.tool_calls)
         ]
     finish = "length" if answer.cut_off else "tool_calls" if answer.tool_calls else "stop"
-    tokens = Tokens(answer.prompt, answer.sampled, [round(logprob, 6) for logprob in logprobs])
+    tokens = Tokens(answer.prompt, answer.sampled, [round(logprob, 6) for logprob in logprobs], answer.images)
     return Reply(message, finish, len(answer.prompt), len(answer.sampled), tokens, answer.unparsed, answer.stop_string)
 
 

@@ -21,7 +21,7 @@ Change = tuple[str, Any, Any]
 
 _WEIGHTS, _OPTIMISER = "its weights belong to the old value", "its optimiser's state belongs to the old value"
 _FIXED = {
-    r"model|training\.tuner": _WEIGHTS,
+    r"model|training\.tuner|sft(\..*)?": _WEIGHTS,
     r"training\.swift_args\.(model_type|model_revision|target_\w+|modules_to_save|lora_(rank|alpha|bias))": _WEIGHTS,
     r"training\.swift_args\.(use_dora|use_rslora|quant_\w+|new_special_tokens)": _WEIGHTS,
     r"training\.swift_args\.(optim|optimizer|freeze_\w+|trainable_parameters\w*|deepspeed|fsdp)(\..*)?": _OPTIMISER,
@@ -29,7 +29,7 @@ _FIXED = {
     r"training\.updates_per_step": "it counts updates, which would then stand for another step",
 }
 _NOT_IN_EVALUATION = (
-    r"(alerts|hardware)\..*|agent\.concurrency|training\.swift_args\.vllm_\w+"
+    r"(alerts|hardware|trackers)\..*|agent\.concurrency|training\.swift_args\.vllm_\w+"
     r"|training\.(steps|micro_batch|learning_rate|beta|tuner|lora_rank|save_every|keep_checkpoints)"
 )
 _NOTES = {
@@ -53,6 +53,9 @@ class Continuation:
     @property
     def needs_new_baseline(self) -> bool:
         """Whether it starts afresh with a change that would have given another evaluation before."""
+        # With SFT, `before` is its model where GRPO follows, and the starting model where none does.
+        if self.config.sft and any(key == "training.steps" and not (old and new) for key, old, new in self.changes):
+            return True
         return not self.checkpoint and any(not re.fullmatch(_NOT_IN_EVALUATION, key) for key, _, _ in self.changes)
 
     def lines(self) -> list[str]:

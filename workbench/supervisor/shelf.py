@@ -9,13 +9,14 @@ from workbench.health.alerts import RULES
 from workbench.health.diagnosis.remedy import last_sound
 from workbench.runs import layout
 from workbench.runs.checkpoints import best_step, complete_checkpoints
+from workbench.runs.run import Run
 from workbench.supervisor.continuation import layout_of
 from workbench.supervisor.stage import Stage
 from workbench.training.cards import GIB
 from workbench.training.plan import Plan
 
 
-def _flushed(folder: Path) -> dict[str, int]:
+def flushed(folder: Path) -> dict[str, int]:
     """The size of each file, once all are on the disk: a power cut must not leave a record of files that are empty."""
     paths = sorted(folder.rglob("*"))
     for path in (*paths, folder, folder.parent):
@@ -25,6 +26,14 @@ def _flushed(folder: Path) -> dict[str, int]:
         finally:
             os.close(descriptor)
     return {str(path.relative_to(folder)): path.stat().st_size for path in paths if path.is_file()}
+
+
+def precious_steps(run: Run, saved: list[int]) -> set[int | None]:
+    """Never pruned: the best, and the last from before each kind of trouble that spoils the weights."""
+    alerts = [event.details["alert"] for event in run.events() if event.kind == "alert"]
+    troubles = {each["name"]: each["since"] for each in alerts if each["name"] in RULES}
+    sound = {last_sound(saved, since) for name, since in troubles.items() if RULES[name].spoils}
+    return {best_step(run, saved), *sound}
 
 
 class Shelf:
@@ -58,21 +67,15 @@ class Shelf:
 
     async def add(self, step: int, name: str, plan: Plan) -> None:
         path = f"{layout.CHECKPOINTS}/{name}"
-        files = await asyncio.to_thread(_flushed, self._folder / path)
+        files = await asyncio.to_thread(flushed, self._folder / path)
         self._stage.writer.event("checkpoint", f"Saved {path}.", step, path=path, files=files, layout=layout_of(plan))
         self.saved[step] = path
         self._stage.lookout.checkpoint_gib = sum(files.values()) / GIB
         self.show()
 
-    def _precious(self) -> set[int | None]:
-        """The best, and the last from before each kind of trouble that spoils the weights."""
-        alerts = [event.details["alert"] for event in self._stage.run.events() if event.kind == "alert"]
-        troubles = {each["name"]: each["since"] for each in alerts if each["name"] in RULES}
-        sound = {last_sound(list(self.saved), since) for name, since in troubles.items() if RULES[name].spoils}
-        return {best_step(self._stage.run, list(self.saved)), *sound}
-
     async def prune(self) -> None:
-        precious, removed = self._precious(), self._folder / layout.CHECKPOINTS / ".removed"
+        precious = precious_steps(self._stage.run, list(self.saved))
+        removed = self._folder / layout.CHECKPOINTS / ".removed"
         for step in list(self.saved)[: -self._stage.project.config.training.keep_checkpoints]:
             if step not in precious and (folder := self._folder / self.saved.pop(step)).exists():
                 # Under its own name, a checkpoint is either whole or gone.

@@ -5,6 +5,7 @@ The trainer's own samplers answer the evaluations too, at the start of the next 
 
 import time
 
+from workbench.runs import layout
 from workbench.runs.records import Phase
 from workbench.supervisor.children import with_children
 from workbench.supervisor.evaluation import evaluate_weights, link_for
@@ -12,6 +13,7 @@ from workbench.supervisor.failure import RunStoppedError
 from workbench.supervisor.link import Link
 from workbench.supervisor.pace import seconds_left
 from workbench.supervisor.schedule import Schedule
+from workbench.supervisor.sft import SftStage
 from workbench.supervisor.shelf import Shelf
 from workbench.supervisor.stage import Stage
 from workbench.supervisor.step import Step
@@ -33,6 +35,7 @@ class TrainingRun:
         self._held_out = files.load(files.held_out, project.folder, limit) if files.held_out else []
         self._validation = files.load("validation", project.folder, limit) if "validation" in files.splits else []
         self._shelf = Shelf(stage)
+        self._sft = SftStage(stage, config.sft) if config.sft else None
         self._outlook: tuple[float, float] | None = None
         self._say_what_the_evaluation_is_worth(train)
 
@@ -46,11 +49,13 @@ class TrainingRun:
 
     @property
     def has_unsaved_work(self) -> bool:
+        if self._sft and self._status.phase == "sft":
+            return self._sft.has_unsaved_work
         mid_step = self._status.phase == "train" and self._status.activity != "loading the model"
         return mid_step or self._status.step > self._shelf.latest
 
     def _validates(self, version: int) -> bool:
-        if version == self._training.steps:
+        if version == self._training.steps > 0:
             # Where the validation tasks are the held-out ones, "after" is their last validation.
             return bool(self._validation) and "test" in self._stage.project.config.tasks.splits
         every = self._training.validate_every or self._training.save_every
@@ -92,7 +97,14 @@ class TrainingRun:
         checkpoint = self._folder / self._shelf.saved[start] if start else None
         self._shelf.clear_the_way()
         self._stage.lookout.read_steps()
-        if start < self._training.steps:
+        if self._sft and not start:
+            await self._sft.run()
+        if not self._training.steps:
+            # With no GRPO, it is SFT that lies between before and after.
+            for phase, tasks in self._due(0).items():
+                weights = self._folder / layout.SFT_MODEL if phase == "after" else None
+                await evaluate_weights(self._stage, weights, 0, {phase: tasks})
+        elif start < self._training.steps:
             launch = training_launch(self._stage.project, self._folder, checkpoint)
             link = link_for(self._stage, launch, start)
             await with_children(launch, link, self._stage, self._drive(link, launch.plan))

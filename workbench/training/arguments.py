@@ -8,6 +8,7 @@ from workbench.config.project import Project
 from workbench.config.schema import Training
 from workbench.errors import InputError
 from workbench.models.files import uses_hugging_face
+from workbench.runs import layout
 from workbench.training.algorithms import Algorithm
 from workbench.training.memory import weight_sync_batches
 from workbench.training.plan import Plan
@@ -39,6 +40,7 @@ _OWNED = {
     "training.updates_per_step": ["steps_per_generation", "num_iterations", "async_generate"],
     "training.max_tokens": ["max_completion_length"],
     "training.context": ["max_length", "vllm_max_model_len"],
+    "training.max_pixels": ["max_pixels"],
     "training.temperature": ["temperature"],
     "training.top_p": ["top_p", "top_k", "min_p", "repetition_penalty"],
     "training.tuner": ["tuner_type"],
@@ -46,7 +48,7 @@ _OWNED = {
     "training.keep_checkpoints": ["save_total_limit"],
 }
 # What decides how a prompt is rendered or a model is loaded, and so applies to every process that samples.
-_FOR_SAMPLERS = (
+FOR_SAMPLERS = (
     *("model_type", "model_revision", "torch_dtype", "attn_impl", "rope_scaling", "use_hf", "external_plugins"),
     *("template", "template_backend", "agent_template", "system", "enable_thinking", "preserve_thinking"),
     *("add_non_thinking_prefix", "response_prefix", "vllm_enforce_eager", "vllm_gpu_memory_utilization"),
@@ -63,7 +65,7 @@ def as_argv(arguments: Arguments) -> list[str]:
     return argv
 
 
-def _with_users(arguments: Arguments, project: Project, only: tuple[str, ...] | None = None) -> Arguments:
+def with_users(arguments: Arguments, project: Project, only: tuple[str, ...] | None = None) -> Arguments:
     own = dict(project.config.training.swift_args)
     for instead, names in _OWNED.items():
         for name in own.keys() & names:
@@ -74,13 +76,23 @@ def _with_users(arguments: Arguments, project: Project, only: tuple[str, ...] | 
     return arguments | {name: value for name, value in own.items() if only is None or name in only}
 
 
-def _model(project: Project, plan: Plan) -> Arguments:
+def _warm_start(model: Path) -> Arguments:
+    """ms-swift knows a model by its name, which SFT's has lost, so it is told what it found for the original."""
+    found = json.loads(file.read_bytes()) if (file := model / "args.json").is_file() else {}
+    return {"model": model} | {
+        name: found.get(name) for name in ("model_type", "template", "template_backend", "system")
+    }
+
+
+def model_arguments(project: Project, plan: Plan, warm: Path | None = None) -> Arguments:
+    """`warm` is SFT's model, where that takes the place of the config's."""
     return {
-        "model": project.model,
+        **(_warm_start(warm) if warm else {"model": project.model}),
         "use_hf": uses_hugging_face(project.config.hub),
         "external_plugins": str(PLUGIN),
         "torch_dtype": "float32" if plan.preset == "cpu" else None,
         "max_length": plan.context,
+        "max_pixels": project.config.training.max_pixels,
         "seed": project.config.training.seed,
     }
 
@@ -117,10 +129,28 @@ def learning_rate(training: Training) -> float:
     return training.learning_rate or (1e-5 if training.tuner == "lora" else 1e-6)
 
 
+def adapter_arguments(training: Training) -> Arguments:
+    adapter = {"lora_rank": training.lora_rank, "lora_alpha": 2 * training.lora_rank, "lora_dropout": 0.0}
+    return {"tuner_type": training.tuner, **(adapter if training.tuner == "lora" else {})}
+
+
+def device_arguments(plan: Plan) -> Arguments:
+    on_cpu = plan.preset == "cpu"
+    return {
+        "gradient_checkpointing": not on_cpu or plan.context > 1024,
+        "deepspeed": plan.deepspeed,
+        "use_cpu": on_cpu or None,
+        "bf16": False if on_cpu else None,
+        "fp16": False if on_cpu else None,
+        "ddp_backend": "gloo" if on_cpu and (plan.ranks > 1 or plan.sampler != "transformers") else None,
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+
+
 def _transformers_backend(training: Training, plan: Plan, shape: Shape | None, resume: Path | None) -> Arguments:
     updates = training.updates_per_step
     passes = training.tasks_per_step * training.samples_per_task // (plan.ranks * plan.micro_batch)
-    on_cpu = plan.preset == "cpu"
     return {
         "max_steps": training.steps * updates,
         "per_device_train_batch_size": plan.micro_batch,
@@ -128,15 +158,8 @@ def _transformers_backend(training: Training, plan: Plan, shape: Shape | None, r
         "steps_per_generation": passes,
         "learning_rate": learning_rate(training),
         "lr_scheduler_type": "constant",
-        "gradient_checkpointing": not on_cpu or plan.context > 1024,
-        "deepspeed": plan.deepspeed,
         "move_model_batches": None if plan.sampler == "transformers" else weight_sync_batches(shape),
-        "use_cpu": on_cpu or None,
-        "bf16": False if on_cpu else None,
-        "fp16": False if on_cpu else None,
-        "ddp_backend": "gloo" if on_cpu and (plan.ranks > 1 or plan.sampler != "transformers") else None,
-        "report_to": "none",
-        "disable_tqdm": True,
+        **device_arguments(plan),
         "resume_from_checkpoint": resume,
     }
 
@@ -169,21 +192,26 @@ def _megatron_backend(training: Training, plan: Plan, resume: Path | None) -> Ar
 
 
 def trainer_arguments(
-    project: Project, plan: Plan, shape: Shape | None, *, output: Path, ports: list[int], resume: Path | None
+    project: Project,
+    plan: Plan,
+    shape: Shape | None,
+    *,
+    output: Path,
+    ports: list[int],
+    resume: Path | None,
+    warm: Path | None = None,
 ) -> Arguments:
     training = project.config.training
-    adapter = {"lora_rank": training.lora_rank, "lora_alpha": 2 * training.lora_rank, "lora_dropout": 0.0}
     arguments = {
         "rlhf_type": "grpo",
-        **_model(project, plan),
+        **model_arguments(project, plan, warm),
         "check_model": False,
         # ms-swift counts its way through a dataset, but the supervisor chooses the tasks.
         "dataset": f"{PLUGIN.with_name('placeholder.jsonl')}#{training.tasks_per_step}",
         "dataloader_num_workers": 0,
         "output_dir": output,
         "add_version": False,
-        "tuner_type": training.tuner,
-        **(adapter if training.tuner == "lora" else {}),
+        **adapter_arguments(training),
         **Algorithm.of(training).arguments,
         "num_generations": training.samples_per_task,
         "max_completion_length": training.max_tokens,
@@ -196,13 +224,13 @@ def trainer_arguments(
         **_sampling(plan, ports),
     }
     if plan.preset == "megatron":
-        return _with_users(arguments | _megatron_backend(training, plan, resume), project)
-    return _with_users(arguments | _transformers_backend(training, plan, shape, resume), project)
+        return with_users(arguments | _megatron_backend(training, plan, resume), project)
+    return with_users(arguments | _transformers_backend(training, plan, shape, resume), project)
 
 
-def server_arguments(project: Project, plan: Plan, port: int) -> Arguments:
+def server_arguments(project: Project, plan: Plan, port: int, warm: Path | None) -> Arguments:
     arguments = {
-        **_model(project, plan),
+        **model_arguments(project, plan, warm),
         **_vllm(plan),
         "vllm_data_parallel_size": plan.samplers,
         "vllm_max_lora_rank": vllm_lora_rank(project.config.training.lora_rank),
@@ -210,7 +238,7 @@ def server_arguments(project: Project, plan: Plan, port: int) -> Arguments:
         "host": "127.0.0.1",
         "port": port,
     }
-    return _with_users(arguments, project, _FOR_SAMPLERS)
+    return with_users(arguments, project, FOR_SAMPLERS)
 
 
 def vllm_lora_rank(rank: int) -> int:
@@ -218,8 +246,24 @@ def vllm_lora_rank(rank: int) -> int:
     return next((limit for limit in (8, 16, 32, 64, 128, 256, 320) if limit >= rank), 512)
 
 
+def _warm_base(checkpoint: Path) -> Path | None:
+    """The SFT model that a checkpoint is, or came from. On the config's model, its adapter would be nonsense."""
+    for model in (checkpoint, checkpoint.parent.parent / layout.SFT_MODEL):
+        if model.match(layout.SFT_MODEL) and model.is_dir():
+            return model
+    adapter = checkpoint / "adapter_config.json"
+    base = Path(json.loads(adapter.read_bytes()).get("base_model_name_or_path") or "") if adapter.is_file() else None
+    if base is None or not base.match(layout.SFT_MODEL):
+        return None
+    if not base.is_dir():
+        raise InputError(
+            f"{checkpoint}: this adapter belongs to the SFT model in {base}, which is gone. Bring it back."
+        )
+    return base
+
+
 def sampler_arguments(project: Project, plan: Plan, checkpoint: Path | None) -> Arguments:
-    arguments = _model(project, plan) | {"load_args": False}
+    arguments = model_arguments(project, plan, _warm_base(checkpoint) if checkpoint else None) | {"load_args": False}
     if plan.sampler == "transformers":
         arguments |= {"infer_backend": "transformers", "device_map": "cpu" if plan.preset == "cpu" else None}
     else:
@@ -229,4 +273,4 @@ def sampler_arguments(project: Project, plan: Plan, checkpoint: Path | None) -> 
         arguments |= {"adapters": checkpoint, "vllm_max_lora_rank": vllm_lora_rank(rank)}
     elif checkpoint:
         arguments["model"] = checkpoint
-    return _with_users(arguments, project, tuple(name for name in _FOR_SAMPLERS if name != "vllm_enable_lora"))
+    return with_users(arguments, project, tuple(name for name in FOR_SAMPLERS if name != "vllm_enable_lora"))

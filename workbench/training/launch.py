@@ -30,14 +30,14 @@ class Launch:
     """Answers once the first command is ready for the second."""
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in listeners]
 
 
-def _environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str, str]:
-    environment = {
+def environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str, str]:
+    variables = {
         "WORKBENCH_ROLE": role,
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "CUDA_VISIBLE_DEVICES": ",".join(card.device for card in cards),
@@ -50,34 +50,45 @@ def _environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str
         "PYTHONSAFEPATH": "1",
     }
     if plan.sampler == "server":
-        environment["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
+        variables["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
     if plan.preset == "cpu" and "GOMP_SPINCOUNT" not in os.environ:
         # By default an idle thread spins for milliseconds, which makes a busy machine several times slower.
-        environment["GOMP_SPINCOUNT"] = "3000"
+        variables["GOMP_SPINCOUNT"] = "3000"
     if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)
-        environment["OMP_NUM_THREADS"] = str(max(1, cores // plan.ranks))
-    return environment
+        variables["OMP_NUM_THREADS"] = str(max(1, cores // plan.ranks))
+    return variables
+
+
+def torchrun(plan: Plan, port: int) -> list[str]:
+    rendezvous = {"nproc_per_node": plan.ranks, "master_addr": "127.0.0.1", "master_port": port}
+    return ["-m", "torch.distributed.run", *as_argv(rendezvous)]
 
 
 def training_commands(
-    project: Project, plan: Plan, shape: Shape | None, folder: Path, resume: Path | None = None
+    project: Project,
+    plan: Plan,
+    shape: Shape | None,
+    folder: Path,
+    resume: Path | None = None,
+    warm: Path | None = None,
 ) -> Launch:
     python = project.training_python
-    master_port, *ports = _free_ports(3)
+    master_port, *ports = free_ports(3)
     megatron = plan.preset == "megatron"
     start = [python, "-m", "swift.cli._megatron.rlhf" if megatron else "swift.cli.rlhf"]
     if plan.ranks > 1 or plan.sampler != "transformers" or plan.deepspeed:
-        rendezvous = {"nproc_per_node": plan.ranks, "master_addr": "127.0.0.1", "master_port": master_port}
-        start[1:1] = ["-m", "torch.distributed.run", *as_argv(rendezvous)]
-    arguments = trainer_arguments(project, plan, shape, output=folder / layout.CHECKPOINTS, ports=ports, resume=resume)
-    environment = _environment("megatron" if megatron else "trainer", plan, plan.training_cards, project.config.hub)
-    trainer = Command("trainer", start + as_argv(arguments), environment)
+        start[1:1] = torchrun(plan, master_port)
+    arguments = trainer_arguments(
+        project, plan, shape, output=folder / layout.CHECKPOINTS, ports=ports, resume=resume, warm=warm
+    )
+    variables = environment("megatron" if megatron else "trainer", plan, plan.training_cards, project.config.hub)
+    trainer = Command("trainer", start + as_argv(arguments), variables)
     if plan.sampler != "server":
         return Launch(plan, [trainer])
-    argv = [python, "-m", "swift.cli.rollout", *as_argv(server_arguments(project, plan, ports[0]))]
-    server = Command("rollout-server", argv, _environment("server", plan, plan.server_cards, project.config.hub))
+    argv = [python, "-m", "swift.cli.rollout", *as_argv(server_arguments(project, plan, ports[0], warm))]
+    server = Command("rollout-server", argv, environment("server", plan, plan.server_cards, project.config.hub))
     return Launch(plan, [server, trainer], f"http://127.0.0.1:{ports[0]}/health/")
 
 
@@ -95,7 +106,11 @@ def training_launch(project: Project, folder: Path, resume: Path | None = None, 
     if config is not project.config and plan.preset != "cpu":
         command = install_command(project.training_python, "gpu")
         plan = replace(plan, reasons=(*plan.reasons, f"Sampling with Transformers. vLLM is much faster: {command}"))
-    return training_commands(project, plan, shape, folder, resume)
+    # Before SFT has run, the checks and the plan make do with the model that it starts from.
+    warm = folder / layout.SFT_MODEL
+    return training_commands(
+        project, plan, shape, folder, resume, warm if config.sft and (dry_run or warm.is_dir()) else None
+    )
 
 
 def sampling_launch(project: Project, checkpoint: Path | None) -> Launch:
@@ -104,6 +119,6 @@ def sampling_launch(project: Project, checkpoint: Path | None) -> Launch:
     plan = make_sampling_plan(_as_installed(project), shape, detect_cards())
     argv = [project.training_python, str(PLUGIN), *as_argv(sampler_arguments(project, plan, checkpoint))]
     command = Command(
-        "sampler", argv, _environment("sampler", replace(plan, ranks=1), plan.training_cards, project.config.hub)
+        "sampler", argv, environment("sampler", replace(plan, ranks=1), plan.training_cards, project.config.hub)
     )
     return Launch(plan, [command])

@@ -19,6 +19,7 @@ class Row(Struct):
     episode: str
     ids: list[int]
     spans: list[Span]
+    images: list[str]
 
 
 class MicroBatch(Struct):
@@ -58,7 +59,7 @@ def _micro_batches(trainees: Sequence[Trainee], loss: str, size: int) -> list[Mi
         for sequence in [] if trainee.adds_nothing else trainee.sequences:
             # A loss that takes each sequence's mean would count an episode once for every sequence that it has.
             weight = _sampled(sequence) / trainee.tokens if loss in ("grpo", "sapo") else 1.0
-            weighted.append((weight, Row(trainee.id, sequence.ids, sequence.spans)))
+            weighted.append((weight, Row(trainee.id, sequence.ids, sequence.spans, sequence.images)))
     weighted.sort(key=lambda entry: (-entry[0], -len(entry[1].ids)))
     batches = []
     for weight, entries in groupby(weighted, key=lambda entry: entry[0]):
@@ -87,7 +88,7 @@ def _filler(trainees: Sequence[Trainee]) -> MicroBatch:
     sequences = [sequence for trainee in trainees for sequence in trainee.sequences]
     empty = TokenSequence(ids=[0, 0], spans=[Span(turn=0, start=1, logprobs=[0.0])])
     shortest = min(sequences, key=lambda sequence: len(sequence.ids), default=empty)
-    return MicroBatch([Row("", shortest.ids, shortest.spans)], 0.0)
+    return MicroBatch([Row("", shortest.ids, shortest.spans, shortest.images)], 0.0)
 
 
 def pack(trainees: Sequence[Trainee], *, loss: str, updates: int, ranks: int, micro_batch: int) -> list[list[Update]]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from transformers import GenerationConfig
 
-from .replies import CLOSE, OPEN, read_reply
+from .images import Images
+from .replies import CLOSE, OPEN, read_reply, write_reply
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Prompt:
     stop: list[str]
     stop_ids: list[int]
     tools: list[Any]
+    images: list[str]
+    for_vllm: dict[str, Any]
+    """vLLM makes room for each image's tokens itself, so it takes a prompt with images in another form."""
+    banned: list[int]
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class Chat:
         self._stop_ids, self._stop = self._stops()
         self._special = {id for id, token in self.tokenizer.added_tokens_decoder.items() if token.special}
         self._described: set[int] = set()
+        self.images = Images(template)
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
@@ -94,12 +101,46 @@ class Chat:
         joined = previous + self.tokenizer.encode(text[len(start) :], add_special_tokens=False)
         return joined if self.decode(joined) == text else ids
 
-    def prompt(self, call: dict[str, Any]) -> Prompt:
+    def _encoded(self, template: Any, messages: list[Any], tools: list[Any], files: list[str]) -> dict[str, Any]:
+        given = {"messages": _for_swift(list(map(self.images.marked, messages))), "tools": tools or None}
         try:
-            encoded = self._template.encode({"messages": _for_swift(call["messages"]), "tools": call["tools"] or None})
+            return template.encode(given | {"images": self.images.paths(files)})
         except Exception as error:  # Templates raise whatever they like for messages in an order that they reject.
             raise RefusedError("invalid", f"The chat template cannot render these messages: {error!r}") from error
-        ids = self._continuing(call["previous"], encoded["input_ids"])
+
+    def render(self, messages: list[Any], tools: list[Any]) -> tuple[list[int], list[str]]:
+        """The tokens as the model takes them, and the files of their images."""
+        files = [image["file"] for message in messages for image in message.get("images", ())]
+        if files and not self.images.supported:
+            raise RefusedError("invalid", "This model takes no images. Use a vision-language model.")
+        template = self.images.template if files else self._template
+        return self._encoded(template, messages, tools, files)["input_ids"], files
+
+    def _is_thinking(self, prompt: list[int]) -> bool:
+        return self.decode(prompt[-8:]).rstrip().endswith(OPEN)
+
+    @cached_property
+    def _end_of_turn(self) -> list[int]:
+        """Of all that stops a reply, what the template itself writes after one."""
+        turns = [{"role": role, "content": "x"} for role in ("user", "assistant", "user")]
+        ids = self.render(turns, [])[0]
+        said = [number for number, id in enumerate(ids) if self.decode([id]).strip() == "x"]
+        between = ids[said[-2] :] if len(said) > 1 else []
+        return next(([id] for id in between if id in self._stop_ids), [self.tokenizer.eos_token_id])
+
+    def spelled(self, reply: dict[str, Any], prompt: list[int]) -> list[int]:
+        """The tokens that the policy would have to sample for this reply."""
+        parser = self._template.agent_template
+        text = write_reply(self.images.marked(reply), thinking=self._is_thinking(prompt), parser=parser)
+        return self.tokenizer.encode(text, add_special_tokens=False) + self._end_of_turn
+
+    def prompt(self, call: dict[str, Any], *, for_vllm: bool) -> Prompt:
+        ids, files = self.render(call["messages"], call["tools"])
+        if for_vllm and files:
+            inputs = self._encoded(self._template, call["messages"], call["tools"], files)
+        else:
+            ids = self._continuing(call["previous"], ids)
+            inputs = {"input_ids": ids}
         context = min(call["context"], self._template.model_info.max_model_len or call["context"])
         if len(ids) >= context:
             raise RefusedError(
@@ -115,6 +156,9 @@ class Chat:
             stop=call["stop"] + self._stop,
             stop_ids=self._stop_ids,
             tools=call["tools"],
+            images=files,
+            for_vllm=inputs,
+            banned=self.images.placeholders,
         )
 
     def _words(self, ids: list[int]) -> dict[int, tuple[str, bool]]:
@@ -134,7 +178,7 @@ class Chat:
         cut, stop = min(((text.index(stop), stop) for stop in prompt.stop if stop in text), default=(None, None))
         parts = read_reply(
             text[:cut],
-            thinking=self.decode(prompt.ids[-8:]).rstrip().endswith(OPEN),
+            thinking=self._is_thinking(prompt.ids),
             parser=self._template.agent_template,
             tools=prompt.tools,
         )
@@ -143,6 +187,7 @@ class Chat:
             "cut_off": not ended and stop is None,
             "stop_string": None if stop in self._stop else stop,
             "prompt": prompt.ids,
+            "images": prompt.images,
             "sampled": ids,
             "logprobs": completion.logprobs,
             "words": self._words(prompt.ids + ids),

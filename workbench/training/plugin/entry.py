@@ -1,4 +1,4 @@
-"""What `--external_plugins` loads. Run as a script, it is a sampler that does not train."""
+"""What `--external_plugins` loads. Run as a script, it is its role's whole process, such as a sampler."""
 
 import importlib
 import importlib.util
@@ -8,6 +8,8 @@ from pathlib import Path
 
 _PACKAGE = "lightning_workbench_plugin"
 _ROLES = {"trainer": "trainer", "megatron": "megatron_trainer", "server": "rollout_server", "sampler": "sampler_only"}
+_ROLES |= {"sft": "sft", "sft-merge": "sft_merge"}
+_ROLE = f"{_PACKAGE}.{_ROLES[os.environ.get('WORKBENCH_ROLE', 'trainer')]}"
 
 
 def _load() -> None:
@@ -19,10 +21,10 @@ def _load() -> None:
     spec = importlib.util.spec_from_file_location(_PACKAGE, folder / "__init__.py")
     assert spec
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{_PACKAGE}.identify").install()
-    importlib.import_module(f"{_PACKAGE}.{_ROLES[os.environ.get('WORKBENCH_ROLE', 'trainer')]}").install()
+    for module in (f"{_PACKAGE}.identify", _ROLE):
+        importlib.import_module(module).install()
 
 
 _load()
 if __name__ == "__main__":
-    sys.modules[f"{_PACKAGE}.sampler_only"].main()
+    sys.modules[_ROLE].main()

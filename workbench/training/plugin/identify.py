@@ -14,6 +14,8 @@ from swift.template import TEMPLATE_MAPPING
 from swift.utils import get_logger, safe_snapshot_download
 from transformers import AutoTokenizer
 
+from . import smolvlm
+
 _SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP = "Be brief.", "One and one?", "Two.", "And again?"
 
 
@@ -68,6 +70,9 @@ def identify(args: Any) -> None:
         return
     folder = safe_snapshot_download(args.model, revision=args.model_revision, download_model=False, use_hf=args.use_hf)
     args.model_type = args.model_type or _model_type(json.loads(Path(folder, "config.json").read_bytes()))
+    if args.template is None and args.model_type == "idefics3":
+        is_smol = AutoTokenizer.from_pretrained(folder).bos_token == "<|im_start|>"
+        args.template = smolvlm.NAME if is_smol else "idefics3"
     if args.template is None:
         tokenizer = AutoTokenizer.from_pretrained(folder)
         turns = ("system", _SYSTEM), ("user", _QUESTION), ("assistant", _ANSWER), ("user", _FOLLOW_UP)
@@ -89,6 +94,7 @@ def identify(args: Any) -> None:
 
 
 def install() -> None:
+    smolvlm.install()
     original = ModelArguments.__post_init__
 
     def post_init(args: Any) -> None:

@@ -72,3 +72,17 @@ def read_reply(text: str, *, thinking: bool, parser: Any, tools: list[Any]) -> d
     if calls:
         text = text.partition(mark)[0].rstrip("\n") if mark and marked else ""
     return {"reasoning": reasoning, "content": text, "tool_calls": calls, "unparsed": marked and not calls}
+
+
+def write_reply(reply: dict[str, Any], *, thinking: bool, parser: Any) -> str:
+    """The text that `read_reply` would read as this message."""
+    text, reasoning = reply["content"], reply.get("reasoning_content")
+    if reasoning is not None:
+        text = f"{OPEN}\n{reasoning}\n{CLOSE}\n\n{text}"
+    if thinking:
+        opened = text.lstrip().startswith(OPEN)
+        text = text.lstrip().removeprefix(OPEN).lstrip("\n") if opened else f"\n{CLOSE}\n\n{text}"
+    calls = [{"role": "tool_call", "content": json.dumps(call["function"])} for call in reply.get("tool_calls", ())]
+    if not calls:
+        return text
+    return text + parser._add_tool_call_prefix(parser._format_tool_calls(calls), {"role": "assistant", "content": text})

@@ -13,6 +13,7 @@ from swift.rl_core.data import GRPOSample
 from swift.rlhf_trainers.utils import collate_to_grpo_micro_batch
 
 from .chat import Chat
+from .images import Images
 from .link import Link
 from .serving import serve
 
@@ -34,7 +35,7 @@ class MicroBatch:
         return self.share * (1 if loss_type in _TOKEN_MEAN_LOSSES else averaged_over)
 
 
-def _sample(row: dict[str, Any]) -> GRPOSample:
+def _sample(row: dict[str, Any], images: Images) -> GRPOSample:
     """The template is passed by: it would label its own separators, and tokenise the text anew."""
     ids = row["ids"]
     labels = [_IGNORED] * len(ids)
@@ -44,7 +45,7 @@ def _sample(row: dict[str, Any]) -> GRPOSample:
     return GRPOSample(
         messages=[],
         rollout_logprobs=[span["logprobs"] for span in row["spans"]],
-        encoded={"input_ids": ids, "labels": labels, "length": len(ids)},
+        encoded={"input_ids": ids, "labels": labels, "length": len(ids), **images.tensors(row["images"], ids)},
     )
 
 
@@ -89,7 +90,7 @@ class SupervisedRollout:
         for update in self.link.get(step, f"updates/{rank}"):
             batches = []
             for batch in update["micro_batches"]:
-                samples = [_sample(row) for row in batch["rows"]]
+                samples = [_sample(row, self.chat.images) for row in batch["rows"]]
                 inputs, grpo_batch = collate_to_grpo_micro_batch(samples, self.template, device=device, **collation)
                 if grpo_batch.rollout_per_token_logps is None:
                     raise RuntimeError("ms-swift's loss mask does not cover exactly the sampled tokens.")

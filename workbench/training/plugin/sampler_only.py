@@ -32,6 +32,6 @@ def main() -> None:
     else:
         model, template = prepare_model_template(args)
         chat = Chat(template)
-        sampler = TransformersSampler(model, chat.decode)
+        sampler = TransformersSampler(model, chat)
     link = Link()
     serve(link, chat, sampler, version=link.get(0, "version"), number=0)

@@ -42,6 +42,12 @@ _SHARED = (
         ("_replace_image_tags", "_replace_start_image_tags"),
     ),
     Expectation("swift.agent_template.base", "BaseAgentTemplate._format_tool_calls", "self tool_call_messages"),
+    Expectation(
+        "swift.agent_template.base", "BaseAgentTemplate._add_tool_call_prefix", "self tool_content pre_message"
+    ),
+    Expectation(
+        "swift.pipelines.train.sft", "SwiftSft.run", "self", ("self._prepare_dataset()", "self.train(trainer)")
+    ),
 )
 _TRAINER = (
     Expectation(

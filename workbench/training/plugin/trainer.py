@@ -77,7 +77,7 @@ class WorkbenchTrainer(SupervisedRollout, GRPOTrainer):
             group = getattr(self, "tp_group", None)
             self.serve_with_vllm(self.version, group=group, talks_to_server=self.accelerator.is_main_process)
         else:
-            sampler = TransformersSampler(self.model, self.chat.decode)
+            sampler = TransformersSampler(self.model, self.chat)
             serve(self.link, self.chat, sampler, version=self.version, number=self.args.process_index)
         return samples
 

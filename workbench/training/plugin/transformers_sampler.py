@@ -10,10 +10,11 @@ from itertools import takewhile
 from typing import Any
 
 import torch
+from swift.utils import to_device
 from transformers import DynamicCache, LogitsProcessorList, StoppingCriteriaList
 from transformers.cache_utils import DynamicLayer
 
-from .chat import Completion, Prompt
+from .chat import Chat, Completion, Prompt
 
 _MOST_PROMPTS = 64
 _MOST_TOKENS = 65_536
@@ -36,10 +37,15 @@ class _Draw:
             probabilities, order = logits.softmax(-1).sort(descending=True)
             logits[order[probabilities.cumsum(-1) - probabilities >= prompt.top_p]] = -torch.inf
         logprobs = logits.log_softmax(-1)
+        chances = logprobs.exp()
+        if prompt.banned:
+            # The floor leaves something to draw where top-p has kept only a banned token.
+            chances = chances.clamp(min=1e-30)
+            chances[prompt.banned] = 0
         if prompt.temperature:
-            token = int(torch.multinomial(logprobs.exp(), 1, generator=self._generators[row]))
+            token = int(torch.multinomial(chances, 1, generator=self._generators[row]))
         else:
-            token = int(logprobs.argmax())
+            token = int(chances.argmax())
         completion.ids.append(token)
         completion.logprobs.append(float(logprobs[token]))
         tail = self._decode(completion.ids[-max(map(len, prompt.stop)) * 4 :]) if prompt.stop else ""
@@ -60,9 +66,10 @@ class _Draw:
 class TransformersSampler:
     continuous = False
 
-    def __init__(self, model: Any, decode: Callable[[list[int]], str]) -> None:
+    def __init__(self, model: Any, chat: Chat) -> None:
         self._model = model
-        self._decode = decode
+        self._decode = chat.decode
+        self._images = chat.images
         self._waiting: list[Prompt] = []
         # Padding in the middle of a row is harmless only under plain attention, without windows or recurrent state.
         self._shares_prefixes = not model.model_meta.is_multimodal and all(
@@ -80,6 +87,9 @@ class TransformersSampler:
 
     def _inputs(self, prompts: list[Prompt]) -> dict[str, Any]:
         """Computes what all prompts begin with once, and the rest once for each distinct prompt."""
+        if any(prompt.images for prompt in prompts):
+            batch = [{"input_ids": each.ids, **self._images.tensors(each.images, each.ids)} for each in prompts]
+            return to_device(self._images.template.data_collator(batch), self._model.device)
         rows = [tuple(prompt.ids) for prompt in prompts]
         if not self._shares_prefixes or min(map(len, rows)) < 2:
             return dict(zip(("input_ids", "attention_mask"), self._padded(rows, 0), strict=True))

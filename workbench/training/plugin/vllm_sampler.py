@@ -30,13 +30,14 @@ class VllmSampler:
             seed=prompt.seed,
             stop=prompt.stop,
             stop_token_ids=prompt.stop_ids,
+            logit_bias=dict.fromkeys(prompt.banned, -100.0) or None,
             logprobs=0,
             detokenize=bool(prompt.stop),
             skip_special_tokens=False,
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
         self._prompts[prompt.id] = prompt
-        self._engine._add_request({"input_ids": prompt.ids}, parameters, prompt.id, adapter_request=self._adapter)
+        self._engine._add_request(prompt.for_vllm, parameters, prompt.id, adapter_request=self._adapter)
 
     def advance(self) -> list[Completion]:
         for _ in range(_TOKENS_BETWEEN_POLLS):
@@ -48,4 +49,10 @@ class VllmSampler:
         [output] = result.outputs
         ids = list(output.token_ids)
         logprobs = [candidates[token].logprob for token, candidates in zip(ids, output.logprobs, strict=True)]
-        return Completion(self._prompts.pop(result.request_id), ids, logprobs)
+        prompt = self._prompts.pop(result.request_id)
+        if prompt.images and list(result.prompt_token_ids) != prompt.ids:
+            raise RuntimeError(
+                f"vLLM made {len(result.prompt_token_ids)} tokens of a prompt with images, which are not the "
+                f"trainer's {len(prompt.ids)}. Set hardware.sampler: transformers."
+            )
+        return Completion(prompt, ids, logprobs)

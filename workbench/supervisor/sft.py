@@ -1,0 +1,172 @@
+"""The SFT stage. It ends with whole weights in the run's folder, which are the model that GRPO starts from."""
+
+import asyncio
+import math
+import os
+import shutil
+import time
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import msgspec
+
+from workbench.runs import layout
+from workbench.runs.images import ImageStore
+from workbench.runs.jsonl import encode_line
+from workbench.runs.records import Diagnosis
+from workbench.runs.writer import replace_file
+from workbench.sft.examples import read_examples
+from workbench.sft.settings import Sft
+from workbench.supervisor.children import with_children
+from workbench.supervisor.evaluation import link_for
+from workbench.supervisor.failure import RunFailedError, RunStoppedError
+from workbench.supervisor.link import Link
+from workbench.supervisor.shelf import flushed
+from workbench.supervisor.stage import Stage
+from workbench.training.launch import training_launch
+from workbench.training.sft_launch import merge_launch, sft_launch
+
+_SAVE_SECONDS = 600
+_MOST_POINTS = 100
+_METRICS = {"loss": "loss", "token_acc": "accuracy", "grad_norm": "grad_norm", "learning_rate": "learning_rate"}
+_TRAINING_STATE = ("optimizer*", "scheduler.pt", "rng_state*", "global_step*", "latest", "train*.*", "zero_to_fp32.py")
+
+
+class _Progress(msgspec.Struct):
+    settings: Any
+    """What the result depends on. With other settings, the stage starts over."""
+    sharding: Any = None
+    checkpoint: str | None = None
+    trained: bool = False
+
+
+class SftStage:
+    def __init__(self, stage: Stage, sft: Sft) -> None:
+        self._stage, self._sft, self._status = stage, sft, stage.status
+        self._folder = stage.writer.folder
+        config = stage.project.config
+        self._progress = _Progress([config.model, config.training.tuner, sft.model_dump(mode="json")])
+        self.has_unsaved_work = False
+
+    def _note(self, message: str) -> None:
+        self._stage.writer.event("notice", message)
+
+    def _remember(self) -> None:
+        replace_file(self._folder / layout.SFT_PROGRESS, encode_line(self._progress))
+
+    def _write_examples(self) -> None:
+        shutil.rmtree(self._folder / layout.SFT, ignore_errors=True)
+        (self._folder / layout.SFT).mkdir()
+        images = ImageStore(self._folder)
+        with (self._folder / layout.SFT_EXAMPLES).open("wb") as file:
+            for example in read_examples(self._stage.project, self._sft, self._note):
+                example.messages = images.stored(example.messages)
+                file.write(encode_line(example))
+        self._remember()
+
+    async def run(self) -> None:
+        stored = self._stage.run.files.read(layout.SFT_PROGRESS)
+        if stored and (earlier := msgspec.json.decode(stored, type=_Progress)).settings == self._progress.settings:
+            self._progress = earlier
+        else:
+            self._status.phase, self._status.activity = "sft", "reading the examples"
+            await asyncio.to_thread(self._write_examples)
+        if (model := self._folder / layout.SFT_MODEL).is_dir():
+            return
+        self._status.phase = "sft"
+        project, progress = self._stage.project, self._progress
+        plan = training_launch(project, self._folder).plan
+        if not progress.trained:
+            fresh = sft_launch(project, self._sft, plan, self._folder).plan
+            # DeepSpeed loads an optimiser's state only as it was sharded.
+            if progress.sharding != (sharding := fresh.deepspeed and [fresh.deepspeed, fresh.ranks]):
+                progress.sharding, progress.checkpoint = sharding, None
+            launch = sft_launch(project, self._sft, plan, self._folder, self._checkpoint())
+            link = link_for(self._stage, launch, 0)
+            await with_children(launch, link, self._stage, self._train(link))
+        if not progress.trained or not (weights := self._checkpoint()) or self._status.state == "stopping":
+            raise RunStoppedError
+        draft = model.with_name(".model")
+        shutil.rmtree(draft, ignore_errors=True)
+        if project.config.training.tuner == "lora":
+            launch = merge_launch(project, plan, weights, draft)
+            link = link_for(self._stage, launch, 0)
+            self._status.activity = "merging"
+            await with_children(launch, link, self._stage, link.get(0, "merged"))
+        else:
+            ignore = shutil.ignore_patterns(*_TRAINING_STATE)
+            await asyncio.to_thread(shutil.copytree, weights, draft, ignore=ignore, copy_function=_link_or_copy)
+        await asyncio.to_thread(flushed, draft)
+        draft.rename(model)
+        await asyncio.to_thread(shutil.rmtree, self._folder / layout.SFT_CHECKPOINTS)
+        self._note(f"SFT is done. Its model is in {layout.SFT_MODEL}.")
+        self._status.phase = None
+
+    def _checkpoint(self) -> Path | None:
+        return self._folder / layout.SFT_CHECKPOINTS / name if (name := self._progress.checkpoint) else None
+
+    async def _begin(self, link: Link) -> None:
+        found = await link.get(0, "examples")
+        if left_out := found["left_out"]:
+            cause = f"SFT leaves out {len(left_out):,} of its examples, such as {left_out[0]}"
+            if not found["sequences"]:
+                raise RunFailedError(Diagnosis(message=f"{cause} None is left.", fix="Mend that, then resume."))
+            self._note(cause)
+        self._note(f"SFT learns {found['tokens']:,} tokens of replies, in {found['sequences']:,} sequences.")
+        link.put(0, "begin")
+
+    async def _save(self, link: Link, update: int, last: bool) -> None:
+        self._status.activity, earlier = "saving", self._checkpoint()
+        name = await link.get(update, "saved")
+        await asyncio.to_thread(flushed, self._folder / layout.SFT_CHECKPOINTS / name)
+        self._progress.checkpoint, self._progress.trained = name, last
+        self._remember()
+        if earlier:
+            await asyncio.to_thread(shutil.rmtree, earlier, ignore_errors=True)
+
+    def _record(self, update: int, logs: list[dict[str, float | None]], since: float) -> None:
+        metrics: dict[str, float | None] = {}
+        for theirs, ours in _METRICS.items():
+            if values := [log[theirs] for log in logs if theirs in log]:
+                metrics[f"sft/{ours}"] = None if None in values else fmean(value or 0 for value in values)
+        writer = self._stage.writer.batch("sft", update)
+        writer.batch.started = since
+        writer.close(metrics)
+        if metrics.get("sft/loss") is None or metrics.get("sft/grad_norm", 0) is None:
+            message = f"SFT has diverged: by update {update}, its loss or gradient is not finite."
+            raise RunFailedError(Diagnosis(message=message, fix="Lower sft.learning_rate, then resume."))
+
+    async def _train(self, link: Link) -> None:
+        status = self._status
+        await self._begin(link)
+        done, total = await link.get(0, "updates")
+        status.state = "running" if status.state == "starting" else status.state
+        self.has_unsaved_work = True
+        logs, since, saved = [], time.time(), time.monotonic()
+        for update in range(done + 1, total + 1):
+            status.activity = f"update {update} of {total}"
+            await link.get(update, "updated")
+            stop = status.state == "stopping"
+            save = stop or update == total or time.monotonic() - saved > _SAVE_SECONDS
+            link.put(update, "decision", {"save": save, "stop": stop})
+            logs.append(await link.get(update, "metrics"))
+            if save or update % math.ceil(total / _MOST_POINTS) == 0:
+                self._record(update, logs, since)
+                logs, since = [], time.time()
+            if save:
+                await self._save(link, update, last=update == total)
+                saved = time.monotonic()
+            link.forget(update - 2)
+            if stop:
+                status.activity = "stopping"
+                break
+        self.has_unsaved_work = False
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """Some network file systems have no hard links."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

@@ -1,0 +1,69 @@
+"""The commands of the SFT stage. It trains with ms-swift's Transformers backend, on the cards that GRPO trains on."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.config.project import Project
+from workbench.processes.kept import Command
+from workbench.runs import layout
+from workbench.sft.settings import Sft
+from workbench.training.arguments import (
+    FOR_SAMPLERS,
+    PLUGIN,
+    adapter_arguments,
+    as_argv,
+    device_arguments,
+    model_arguments,
+    with_users,
+)
+from workbench.training.launch import Launch, environment, free_ports, torchrun
+from workbench.training.plan import Plan
+
+# Of `training.swift_args`: how the model is loaded and prompted, and which of its parts are trained.
+_SHARED = (
+    *(name for name in FOR_SAMPLERS if not name.startswith("vllm_")),
+    *("target_modules", "target_regex", "modules_to_save", "freeze_llm", "freeze_vit", "freeze_aligner"),
+    *("use_cpu", "ddp_backend", "bf16", "fp16"),
+)
+
+
+def sft_launch(project: Project, sft: Sft, grpo: Plan, folder: Path, resume: Path | None = None) -> Launch:
+    training = project.config.training
+    sharded = "zero3" if grpo.copies < grpo.ranks else grpo.deepspeed
+    if grpo.preset == "megatron" and training.tuner == "full":
+        sharded = sharded or "zero2"
+    plan = replace(grpo, sampler="transformers", server_cards=[], deepspeed=sharded, reasons=())
+    each = math.ceil(sft.batch_size / plan.ranks)
+    micro_batch = max(size for size in range(1, plan.micro_batch + 1) if each % size == 0)
+    arguments = {
+        **model_arguments(project, plan),
+        "check_model": False,
+        "dataset": folder / layout.SFT_EXAMPLES,
+        "dataloader_num_workers": 0,
+        "output_dir": folder / layout.SFT_CHECKPOINTS,
+        "add_version": False,
+        **adapter_arguments(training),
+        "num_train_epochs": sft.epochs,
+        "per_device_train_batch_size": micro_batch,
+        "gradient_accumulation_steps": each // micro_batch,
+        "learning_rate": sft.learning_rate or (1e-4 if training.tuner == "lora" else 1e-5),
+        "lr_scheduler_type": "cosine",
+        "warmup_ratio": 0.03,
+        "weight_decay": 0.0,
+        "logging_steps": 1,
+        **device_arguments(plan),
+        "resume_from_checkpoint": resume,
+    }
+    start = torchrun(plan, free_ports(1)[0]) if plan.ranks > 1 or plan.deepspeed else []
+    argv = [project.training_python, *start, "-m", "swift.cli.sft", *as_argv(with_users(arguments, project, _SHARED))]
+    return Launch(plan, [Command("sft", argv, environment("sft", plan, plan.training_cards, project.config.hub))])
+
+
+def merge_launch(project: Project, plan: Plan, adapter: Path, output: Path) -> Launch:
+    """On the CPU, since the whole model may not fit on one card."""
+    arguments = model_arguments(project, plan) | {"adapters": adapter, "merge_lora": True, "device_map": "cpu"}
+    arguments = with_users(arguments | {"output_dir": output}, project, ("external_plugins", "model_revision"))
+    argv = [project.training_python, str(PLUGIN), *as_argv(arguments)]
+    plan = replace(plan, ranks=1, sampler="transformers", server_cards=[], reasons=())
+    return Launch(plan, [Command("sft-merge", argv, environment("sft-merge", plan, [], project.config.hub))])
