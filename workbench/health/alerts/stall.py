@@ -3,18 +3,20 @@
 from statistics import median
 
 from workbench.health.alerts.signs import Finding, Rule, Signs
-from workbench.runs.records import LiveEpisode
+from workbench.runs.records import LiveEpisode, Status
 
 _STEP_TIMES = 3
 _LEAST_SECONDS = 60.0
 _UNKNOWN_SECONDS = 600.0
 
 
-def _limit(signs: Signs, activity: str) -> float:
+def _limit(signs: Signs, status: Status) -> float:
     times = [step.finished - step.started for step in signs.steps[-8:] if step.started and step.finished]
     usual = max(_LEAST_SECONDS, _STEP_TIMES * median(times)) if times else _UNKNOWN_SECONDS
-    # The time of a step says nothing of how long these take.
-    return max(usual, _UNKNOWN_SECONDS) if activity in ("loading the model", "saving", "finishing", "") else usual
+    # The time of a step says nothing of how long these take, nor of an evaluation's far larger batches of calls.
+    unlike = status.activity in ("loading the model", "saving", "finishing", "")
+    unlike |= status.phase != "train" and any(episode.activity == "model" for episode in status.live)
+    return max(usual, _UNKNOWN_SECONDS) if unlike else usual
 
 
 def _waits_for(episode: LiveEpisode) -> tuple[str, str]:
@@ -27,7 +29,7 @@ def _waits_for(episode: LiveEpisode) -> tuple[str, str]:
 
 
 def check(signs: Signs) -> Finding | None:
-    if (now := signs.now) is None or now.still_seconds < (now.patience or _limit(signs, now.status.activity)):
+    if (now := signs.now) is None or now.still_seconds < (now.patience or _limit(signs, now.status)):
         return None
     status, seconds = now.status, now.still_seconds
     place = f"step {status.step + 1}" if status.phase == "train" and status.activity != "saving" else status.phase
