@@ -88,7 +88,7 @@ def template(argv: list[str]) -> dict[str, Any]:
 
     def prompt(messages: list[dict[str, Any]], tools: list[Any]) -> Any:
         limits = {"context": 1 << 20, "max_tokens": 1, "temperature": 1.0, "top_p": 1.0, "seed": 0, "stop": []}
-        return chat.prompt({"id": "", "messages": messages, "tools": tools, "previous": [], **limits})
+        return chat.prompt({"id": "", "messages": messages, "tools": tools, "previous": [], **limits}, for_vllm=False)
 
     question, follow_up = {"role": "user", "content": "One and one?"}, {"role": "user", "content": "And again?"}
     reply = {"role": "assistant", "content": "Two."}
