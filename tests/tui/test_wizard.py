@@ -125,6 +125,7 @@ async def test_a_config_with_slips_is_mended_in_place(wizard, tmp_path):
     assert (tmp_path / "workbench.yaml").read_text() == text % "math" + "training:  # short\n  steps: 3\n"
 
 
+@pytest.mark.long
 async def test_a_recipe_becomes_a_project_that_opens_in_the_wizard(wizard, tmp_path):
     async with wizard() as user:
         await choose(user, "recipe 2048")
@@ -135,6 +136,7 @@ async def test_a_recipe_becomes_a_project_that_opens_in_the_wizard(wizard, tmp_p
     assert load_project(tmp_path / "calculator").config.agent.entry == "agent.py:solve"
 
 
+@pytest.mark.long
 async def test_an_earlier_run_becomes_a_new_config_beside_the_old_one(wizard, tmp_path):
     config = write_project(tmp_path, {"training": {"steps": 7}})
     before = config.read_text()

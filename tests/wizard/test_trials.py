@@ -70,6 +70,7 @@ def test_the_starter_agent_calls_its_tool_and_is_scored(project):
     assert status == "ok" and "2 turns, ended: done, reward 1.00" in said
 
 
+@pytest.mark.long
 def test_an_agent_that_crashes_fails_its_step_while_the_reward_is_unfinished(project):
     config = {"agent": {"kind": "python", "entry": "agent.py:solve"}, "reward": {"components": {}}}
     status, said = tried("agent", project(config, agent="import absent\ndef solve(task): ..."))
@@ -120,6 +121,7 @@ def test_hardware_names_who_holds_the_memory_and_the_presets_that_fit(project, g
         assert finding in said
 
 
+@pytest.mark.long
 def test_a_cancelled_trial_leaves_no_process(project, monkeypatch, tmp_path):
     monkeypatch.setenv("TEST_MARK", str(tmp_path))
     started = tmp_path / "started"
