@@ -173,3 +173,10 @@ async def test_the_monitor_asks_where_to_export_and_says_why_it_cannot(opened, w
         await user.sees("finished")
         await user.answer("E", str(tmp_path / "base"))
         await user.is_told("exists and is not an empty folder")
+
+
+def test_the_evaluation_before_grpo_is_the_sft_models(writer, tmp_path):
+    stand_in_model(writer.folder / "sft" / "model")
+    assert listed(writer.folder)[0]["reward"]["after"] == pytest.approx(0.225)
+    lwb("export", writer.folder, tmp_path / "out", *COPY, "--checkpoint", "last")
+    assert "`correct`: 0.125 (SFT) → 0.875" in (tmp_path / "out" / "README.md").read_text()

@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 
@@ -14,3 +15,6 @@ def nothing_leaves_this_machine(tmp_path, monkeypatch):
     for name, value in (quiet | {name: str(tmp_path / folder) for name, folder in places.items()}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("TEST_MARK", str(tmp_path))
+    # What a project's .env has added goes again.
+    with mock.patch.dict(os.environ):
+        yield

@@ -10,6 +10,7 @@ from tests.support.endpoint import scripted_endpoint
 from tests.trackers import reading
 from workbench.config.loading import load_project
 from workbench.errors import InputError
+from workbench.health.doctor import run_checks
 from workbench.runs.locate import open_run
 from workbench.trackers.feed import folder_of
 
@@ -67,7 +68,9 @@ def test_keys_reach_their_services_and_neither_the_agent_nor_the_run_folder(tmp_
     wait_until(lambda: not others(tmp_path), 30)
 
 
-@pytest.mark.parametrize("fate", ["hangs", "crashes", "loses its supervisor"])
+@pytest.mark.parametrize(
+    "fate", ["hangs", *(pytest.param(fate, marks=pytest.mark.long) for fate in ("crashes", "loses its supervisor"))]
+)
 def test_a_tracker_gets_its_own_key_and_whatever_its_fate_holds_nothing_up_and_leaves_no_process(tmp_path, fate):
     gate, run = threading.Event(), tmp_path / "run"
     config = write_project(tmp_path / "project", {"trackers": {"use": "wandb", "offline": True, "flush_seconds": 0.5}})
@@ -133,3 +136,12 @@ def test_the_environment_wins_and_only_keys_are_taken(tmp_path, monkeypatch):
 def test_a_misspelt_tracker_is_named(tmp_path):
     with pytest.raises(InputError, match=r'unknown tracker "wanbd"\. Did you mean "wandb"'):
         load_project(write_project(tmp_path, {"trackers": {"use": ["wanbd"]}}))
+
+
+def test_the_doctor_warns_of_a_tracker_without_its_key(tmp_path):
+    config = write_project(tmp_path, {"trackers": {"use": ["tensorboard", "swanlab"]}})
+    [lacking] = run_checks(load_project(config), only=["trackers"])
+    (tmp_path / ".env").write_text("SWANLAB_API_KEY=abc")
+    [having] = run_checks(load_project(config), only=["trackers"])
+    assert (lacking.status, having.status) == ("warn", "ok")
+    assert "SWANLAB_API_KEY is not set" in lacking.message

@@ -24,12 +24,13 @@ def scores(source: Source) -> list[tuple[str, str]]:
     """Each held-out figure of these weights, by name."""
     run, sampled = source.run, source.weights.sampled
     before = [batch for batch in run.batches() if batch.phase == "before" and batch.complete and not batch.abandoned]
-    for phase in ("after", "validation"):
-        if before and phase in sampled and (result := compare(run.index(before[-1]), run.index(sampled[phase]))):
+    start = " (SFT)" * source.follows_sft
+    for phase in ("after", "validation") if before and before[-1] not in sampled.values() else ():
+        if phase in sampled and (result := compare(run.index(before[-1]), run.index(sampled[phase]))):
             return [
                 (
                     name,
-                    f"{each.before:.3f} → {each.after:.3f} on {each.tasks:,} held-out tasks: {each.verdict}"
+                    f"{each.before:.3f}{start} → {each.after:.3f} on {each.tasks:,} held-out tasks: {each.verdict}"
                     + (f" (95%: {each.interval[0]:+.3f} to {each.interval[1]:+.3f})" if each.interval else ""),
                 )
                 for name, each in [("reward", result.reward), *result.components.items()]

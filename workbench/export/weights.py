@@ -67,7 +67,10 @@ def weights_of(run: Run) -> list[Weights]:
     found, events = [], checkpoint_events(run)
     if "config.json" in (files := _sizes(run.files, layout.SFT_MODEL)):
         attempt = max((batch.attempt for batch in batches if batch.phase == "sft"), default=1)
-        found.append(Weights(0, layout.SFT_MODEL, files, attempt, sampled(0)))
+        # Where GRPO follows, its evaluation before is the one after SFT.
+        before = [batch for batch in batches if batch.phase == "before"]
+        held_out = {"after": before[-1]} if before and run.status().total_steps else {}
+        found.append(Weights(0, layout.SFT_MODEL, files, attempt, held_out | sampled(0)))
     best = best_step(run, list(events))
     for step, event in events.items():
         path = str(event.details["path"])
