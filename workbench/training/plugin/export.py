@@ -39,7 +39,8 @@ def _adapted(model: Any, folder: str) -> Any:
     from peft import PeftConfig, PeftModel
 
     adapted = PeftModel(model, PeftConfig.from_pretrained(folder))
-    report = adapted.load_adapter(folder, "default", torch_device="cpu")
+    renamed = getattr(model, "_checkpoint_conversion_mapping", None)
+    report = adapted.load_adapter(folder, "default", torch_device="cpu", key_mapping=renamed)
     if unfit := sorted([*report.missing_keys, *report.unexpected_keys]):
         raise ValueError(f"the adapter and its base disagree on {len(unfit)} tensors, such as {unfit[0]}")
     return adapted.eval()
