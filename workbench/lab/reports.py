@@ -65,12 +65,10 @@ def of_audit(audit: Audit, findings: list[Finding], limit: int) -> Report:
         ],
     }
     width = max(map(len, ["component", *map(one_line, audit.components)]))
-    lines = [
-        f"{count(audit.episodes, 'episode')} in {count(audit.groups, 'group')}, {audit.rankings:,} with a ranking.",
-        "",
-    ]
+    size = f"{count(audit.episodes, 'episode')} in {count(audit.groups, 'group')}, {audit.rankings:,} with a ranking."
+    lines = [size, ""] if audit.episodes else []
     lines.append(f"{'component':<{width}} weight   mean  first   last  decides  length r  distribution")
-    for each in (*audit.components.values(), audit.reward, audit.success):
+    for each in (*audit.components.values(), audit.reward, *[audit.success] * (audit.success.mean is not None)):
         is_part = each is not audit.reward and each is not audit.success
         first, last = each.shift[:2] if each.shift else (None, None)
         lines.append(
