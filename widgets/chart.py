@@ -105,7 +105,8 @@ class _Plot:
         lines: list[Line] = []
         for row in range(self.height):
             labelled = row in (0, self.height - 1) or (self.height > 4 and row == self.height // 2)
-            value = self.high - (self.high - self.low) * row / max(1, self.height - 1)
+            share = row / max(1, self.height - 1)
+            value = self.high * (1 - share) + self.low * share
             label = number(value, places=places) if labelled else ""
             cells = [self.cells.get((x, row), ("│" if x == column else " ", "dim")) for x in range(self.width)]
             runs = [("".join(text for text, _ in run), style) for style, run in groupby(cells, lambda cell: cell[1])]

@@ -154,7 +154,9 @@ class Contrast:
         found = [*self._about_tasks(), *self._about_scoring(), *self._about_sampling()]
         if self.a.catalog is not self.b.catalog:
             sides = (("A", self.a), ("B", self.b))
-            found += [f"{name} is its run's untrained model." for name, side in sides if side.batch.phase == "before"]
+            found += [
+                f"{name} is from before its run's training." for name, side in sides if side.batch.phase == "before"
+            ]
         return found
 
 

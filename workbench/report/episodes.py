@@ -4,23 +4,37 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import combinations, islice
+
+from msgspec import Struct
 
 from widgets.lines import count
 from workbench.errors import WorkbenchError
 from workbench.report.evidence import Check, Evidence, Faults, Reading
-from workbench.runs.records import Batch, Episode
+from workbench.runs import layout
+from workbench.runs.jsonl import Follower
+from workbench.runs.records import Batch, Episode, Message
 
 GROUPS, TOKENS, SPLITS = "groups complete", "trained tokens equal sampled tokens", "splits disjoint"
 NOT_RECORDED = "This run's format does not record what that takes."
 
 
+class _Example(Struct):
+    messages: list[Message]
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).digest()[:12]
+
+
+def _prompt(episode: Episode) -> list[Message]:
+    roles = [message.get("role") for message in episode.messages]
+    return episode.messages[: episode.turns[0].message if episode.turns else [*roles, "assistant"].index("assistant")]
+
+
 def _content(episode: Episode) -> bytes:
     """What makes a task the same under another id. Without a reference, as in a game, its fields tell it apart."""
-    roles = [message.get("role") for message in episode.messages]
-    start = episode.turns[0].message if episode.turns else [*roles, "assistant"].index("assistant")
-    task = [episode.messages[:start], episode.fields if episode.reference is None else episode.reference]
-    return hashlib.sha256(json.dumps(task, sort_keys=True, default=str).encode()).digest()[:12]
+    return _digest([_prompt(episode), episode.fields if episode.reference is None else episode.reference])
 
 
 class ReadBack:
@@ -30,6 +44,8 @@ class ReadBack:
         self._groups = self._trained = self._left_out = 0
         self._splits: dict[str, dict[str | bytes, str]] = defaultdict(dict)
         """The id of each task that a split has, by that id and by its content."""
+        self._questions: dict[bytes, set[str]] = defaultdict(set)
+        """The held-out tasks that have a reference, by the last message of their prompt."""
         self.episodes = 0
         self.tokens: dict[str, int] = {}
         """The sampled tokens of each batch that was read."""
@@ -47,6 +63,9 @@ class ReadBack:
             read = {row: evidence.episode(reading.step, row) for row in (rows if evidence.ours else rows[:1])}
             episodes = [episode for episode in read.values() if episode]
             tasks.update((_content(episode), episode.task_id) for episode in episodes[:1] if episode.messages)
+            for episode in episodes[:1] if batch.phase != "train" else ():
+                if episode.reference is not None:
+                    self._questions[_digest(_prompt(episode)[-1:])].add(episode.task_id)
             for fault in self._of_group(reading, read) if evidence.ours else ():
                 self._group_faults.add(f"{reading.label}, task {index.task_id[rows.start]}: {fault}")
             if evidence.ours and batch.phase == "train":
@@ -134,15 +153,27 @@ class ReadBack:
         rest = f" Another {self._left_out:,} are of episodes that say why they were left out, such as no advantage."
         return self._token_faults.check(TOKENS, passed + rest * bool(self._left_out))
 
+    def _in_sft(self) -> set[str]:
+        """The held-out tasks that SFT was shown. A message that several tasks have says nothing."""
+        examples: Follower[_Example] = Follower(self._evidence.run.files, layout.SFT_EXAMPLES, _Example)
+        read = islice(examples.read(), self._evidence.effort.episodes)
+        messages = (message for example, _, _ in read for message in example.messages)
+        shown = (self._questions.get(_digest([message]), ()) for message in messages)
+        return {task for tasks in shown if len(tasks) == 1 for task in tasks}
+
     def _of_splits(self) -> Check:
         splits = {name: tasks for name, tasks in self._splits.items() if tasks}
-        if len(splits) < 2:
+        warmed = bool(self._questions and self._evidence.run.files.size(layout.SFT_EXAMPLES))
+        if len(splits) + warmed < 2:
             return Check(SPLITS, "skipped", "The record has episodes of fewer than two splits.")
         faults = Faults()
         for (one, ours), (other, theirs) in combinations(splits.items(), 2):
             for id, twin in sorted({(ours[key], theirs[key]) for key in ours.keys() & theirs.keys()}):
                 faults.add(f"{one} task {id} is also in {other}" + f", as {twin}" * (twin != id))
-        return faults.check(SPLITS, f"No task that was run is in two of {len(splits)} splits, by id or by prompt.")
+        for id in sorted(self._in_sft()) if warmed else ():
+            faults.add(f"held-out task {id} is among the SFT examples")
+        sft = ", and no held-out one is among the SFT examples" * warmed
+        return faults.check(SPLITS, f"No task that was run is in two splits, by id or by prompt{sft}.")
 
     def checks(self) -> tuple[Check, Check, Check]:
         return self._of_groups(), self._of_tokens(), self._of_splits()

@@ -95,6 +95,8 @@ def _results(facts: Facts) -> Iterator[str]:
     yield "## Before and after"
     if not facts.splits:
         yield "No held-out episodes are recorded, so this run cannot show whether the model got better."
+    elif {"sft", "train"} <= facts.spent.keys():
+        yield "Before is the model that SFT made, so this is what GRPO added."
     for split, each in facts.splits.items():
         yield f"### Split {inline(split)}"
         yield from _contrast(each) if isinstance(each, Contrast) else _alone(each)

@@ -5,12 +5,12 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from widgets.lines import count
 from workbench.errors import WorkbenchError
 from workbench.lab.recording import recorded_project
 from workbench.report.episodes import NOT_RECORDED
 from workbench.report.evidence import Check, Evidence, evenly
 from workbench.report.tensors import Tensors, tensors_in
+from workbench.runs import layout
 from workbench.runs.checkpoints import checkpoint_events
 from workbench.runs.files import Files, LocalFiles
 from workbench.runs.records import Event
@@ -24,10 +24,10 @@ def _fail(detail: str) -> Check:
     return Check(WEIGHTS, "fail", "The last checkpoint is not a trained model.", [detail])
 
 
-def _stepped(evidence: Evidence, after: int, until: int) -> int:
-    """How many of these steps had a gradient."""
+def _stepped(evidence: Evidence, after: int, until: int) -> bool:
+    """Whether any of these steps had a gradient."""
     batches = [batch for batch in evidence.batches if after < batch.step <= until]
-    return sum(bool(batch.metrics.get("grad_norm") and batch.metrics.get("learning_rate", 1)) for batch in batches)
+    return any(batch.metrics.get("grad_norm") and batch.metrics.get("learning_rate", 1) for batch in batches)
 
 
 def _base(evidence: Evidence) -> Tensors:
@@ -59,9 +59,10 @@ def _scale_is_zero(files: Files, path: str) -> bool:
 
 
 def _judge(evidence: Evidence, saved: dict[int, Event]) -> Check:
-    files, step = evidence.run.files, max(saved)
-    path = str(saved[step].details["path"])
-    for name, size in saved[step].details.get("files", {}).items():
+    """With no checkpoint of GRPO's, it is the SFT model that is judged."""
+    files, step = evidence.run.files, max(saved, default=0)
+    path = str(saved[step].details["path"]) if saved else layout.SFT_MODEL
+    for name, size in saved[step].details.get("files", {}).items() if saved else ():
         if name.endswith(".safetensors") and files.size(f"{path}/{name}") != size:
             return _fail(f"{path}/{name} is missing, or no longer has the {size:,} bytes that were saved")
     tensors = tensors_in(files, path)
@@ -76,27 +77,29 @@ def _judge(evidence: Evidence, saved: dict[int, Event]) -> Check:
             return _fail(f"{path}: lora_alpha is 0, so the adapter adds nothing to the base model")
         found.append(f"{moved} of {len(adapters)} sampled B matrices of the adapter have left zero")
     elif tensors:
-        moved, compared = _moved(_base(evidence), tensors)
+        start = tensors_in(files, layout.SFT_MODEL) if path != layout.SFT_MODEL else {}
+        moved, compared = _moved(start or _base(evidence), tensors)
         if compared and not moved:
-            return _fail(f"{path}: all {compared} tensors that were sampled equal the base model's")
-        found += [f"{moved} of {compared} sampled tensors differ from the base model's"] * bool(compared)
-    if (first := min(saved)) < step and _stepped(evidence, first, step):
+            return _fail(f"{path}: all {compared} tensors that were sampled equal the starting model's")
+        found += [f"{moved} of {compared} sampled tensors differ from the starting model's"] * bool(compared)
+    if (first := min(saved, default=0)) < step and _stepped(evidence, first, step):
         moved, compared = _moved(tensors_in(files, str(saved[first].details["path"])), tensors)
         if compared and not moved:
             return _fail(f"{path} equals the checkpoint of step {first}, though the steps between had a gradient")
         found += [f"{moved} of {compared} sampled tensors have moved since step {first}"] * bool(compared)
     if found:
-        return Check(WEIGHTS, "ok", f"In the checkpoint of step {step}, {', and '.join(found)}.")
-    if not (steps := _stepped(evidence, -1, step)):
+        which = f"the checkpoint of step {step}" if saved else "the SFT model"
+        return Check(WEIGHTS, "ok", f"In {which}, {', and '.join(found)}.")
+    if saved and not _stepped(evidence, 0, step):
         return _fail(f"no step up to {step} records a gradient")
-    why = "The files alone cannot show it, with no base model or earlier checkpoint at hand to compare."
-    return Check(WEIGHTS, "skipped", f"{why} The record has {count(steps, 'update')} with a gradient.")
+    return Check(WEIGHTS, "skipped", "Neither the starting model nor an earlier checkpoint is at hand to compare with.")
 
 
 def weights_changed(evidence: Evidence) -> Check:
     if not evidence.ours or evidence.run.info.evaluation:
         return Check(WEIGHTS, "skipped", "This run only evaluates." if evidence.ours else NOT_RECORDED)
-    if not (saved := checkpoint_events(evidence.run)):
+    saved = checkpoint_events(evidence.run)
+    if not saved and (evidence.status.step or not evidence.run.files.names(layout.SFT_MODEL)):
         return Check(WEIGHTS, "skipped", "The run's folder holds no checkpoint.")
     try:
         return _judge(evidence, saved)

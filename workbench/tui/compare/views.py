@@ -1,5 +1,7 @@
 """Compare's words and figures: the result, the curves, and the lists of each tab."""
 
+from itertools import takewhile
+
 from widgets.chart import Series, smoothed
 from widgets.diff import Headings, side_by_side
 from widgets.lines import MISSING, Line, Part, count, fit, number, shorten, tone
@@ -79,19 +81,21 @@ def flips(contrast: Contrast) -> Table[Flip]:
 
 
 def transcripts(contrast: Contrast, task: str) -> Sheet:
-    """Reads both episodes. Of what they share, only the last message is shown: as a rule, the question."""
+    """Reads both episodes. Of what they share, only the end of the prompt is shown."""
     a, b = contrast.episodes(task)
     parted = difference(a.episode, b.episode)
 
     def caption(letter: str, opened: Opened) -> Line:
         episode = opened.episode
-        scores = "".join(f"  {name} {number(part.score)}" for name, part in episode.components.items())
-        return [(f"{letter}  reward {number(episode.reward)}", "bold"), (scores, "dim")]
+        scores = "  ".join(f"{name} {number(part.score)}" for name, part in episode.components.items())
+        return [(f"{letter}  reward {number(episode.reward)}", "bold"), ("\n" * bool(scores) + scores, "dim")]
 
     passages: list[Passage] = []
-    for entry in parted.shared[-1:]:
-        earlier = f"  after {len(parted.shared) - 1} more that both have" * (len(parted.shared) > 1)
-        passages += [Paragraph([(entry.label[:100], "bold blue"), (earlier, "dim")]), *prose(entry.text)]
+    prompt = list(takewhile(lambda entry: not entry.policy, parted.shared))
+    for entry in prompt[-1:]:
+        passages += [Paragraph([(entry.label[:100], "bold blue")]), *prose(entry.text)]
+    if alike := {entry.message for entry in parted.shared[len(prompt) :]}:
+        passages.append(Paragraph([(f"⋯ the same for {count(len(alike), 'message')}, then:", "dim")]))
     passages += [Headings(caption("A", a), caption("B", b)), *in_columns(parted)]
     return Sheet(
         passages if parted.pairs else [*passages, Paragraph([("The two transcripts are the same.", "yellow")])]
