@@ -174,8 +174,8 @@ class Compare(Page):
         if self._snapshot:
             sides, contrast = self._snapshot.sides, self._contrast
             side = sides[self._rows.cursor]
-            pair = ([contrast.b, contrast.a] if letter == "a" else [contrast.a, contrast.b]) if contrast else sides
-            other = next(each for each in pair if each is not side)
+            pair = self._choice or ((contrast.a, contrast.b) if contrast else ())
+            other = next(each for each in (*(reversed(pair) if letter == "a" else pair), *sides) if each != side)
             self._choice = (side, other) if letter == "a" else (other, side)
             self.poll()
 

@@ -29,6 +29,13 @@ class Snapshot:
         names = dict.fromkeys(name for curves in self.curves for name in curves)
         return sorted(names, key=lambda name: (name != "reward", name != "success", not name.startswith("components/")))
 
+    @property
+    def names(self) -> list[str]:
+        """Runs of one project share a name, and then their folders tell them apart."""
+        runs = [catalog.run for catalog in self.catalogs]
+        names = [run.info.name for run in runs]
+        return names if len(set(names)) == len(runs) else [run.files.location.rpartition("/")[2] for run in runs]
+
     def number(self, side: Side) -> int:
         """Of its run, from 1."""
         return self.catalogs.index(side.catalog) + 1

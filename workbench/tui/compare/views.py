@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from widgets.chart import Series, smoothed
 from widgets.diff import Headings, side_by_side
-from widgets.lines import MISSING, Line, Part, count, fit, number, shorten, tone
+from widgets.lines import MISSING, Line, Part, count, fit, number, tone
 from widgets.prose import prose
 from widgets.rows import Table
 from widgets.sheet import Paragraph, Passage, Sheet
@@ -25,13 +25,20 @@ def _colour(run: int) -> str:
     return _COLOURS[(run - 1) % len(_COLOURS)]
 
 
+def _name(snapshot: Snapshot, run: int, width: int) -> str:
+    """It is the end of a folder's name that differs."""
+    name, room = snapshot.names[run - 1], max(4, width - 2)
+    return f"{run} {name if len(name) <= room else '…' + name[1 - room :]}"
+
+
 def heading(snapshot: Snapshot, width: int) -> Line:
     if snapshot.contrast is None:
         return [(" Compare", "bold")]
     parts: list[Part] = []
     for letter, side in (("A", snapshot.contrast.a), ("B", snapshot.contrast.b)):
-        run, name = snapshot.number(side), shorten(side.catalog.run.info.name, width // 2 - 23)
-        parts += [(f" {letter} ", "bold"), (f"{run} {name}", _colour(run)), f", {batch_label(side.batch)}  "]
+        run = snapshot.number(side)
+        name = _name(snapshot, run, width // 2 - 21)
+        parts += [(f" {letter} ", "bold"), (name, _colour(run)), f", {batch_label(side.batch)}  "]
     return parts
 
 
@@ -59,13 +66,8 @@ def series(snapshot: Snapshot, metric: str, smooth: bool) -> list[Series]:
 
 
 def legend(snapshot: Snapshot, width: int) -> Line:
-    """Runs of one project share a name, and then their folders tell them apart."""
-    runs = [catalog.run for catalog in snapshot.catalogs]
-    names = [run.info.name for run in runs]
-    if len(set(names)) < len(names):
-        names = [run.files.location.rstrip("/").rpartition("/")[2] for run in runs]
-    room = max(4, (width - 20) // len(runs) - 4)
-    keys = [f"{run} {name if len(name) <= room else '…' + name[1 - room :]}  " for run, name in enumerate(names, 1)]
+    runs = len(snapshot.catalogs)
+    keys = [f"{_name(snapshot, run + 1, (width - 20) // runs - 2)}  " for run in range(runs)]
     return [*((key, _colour(run)) for run, key in enumerate(keys, 1)), ("#", "reverse"), " held out"]
 
 
@@ -120,7 +122,7 @@ def evaluations(snapshot: Snapshot) -> Table[Side]:
         size = f"{batch.episodes:,}" if batch.complete else MISSING
         return [
             (f"{letters:<3}", "bold"),
-            (fit(f"{run} {side.catalog.run.info.name}", min(40, width - 44)), _colour(run)),
+            (fit(_name(snapshot, run, min(40, width - 44)), min(40, width - 44)), _colour(run)),
             f" {batch_label(batch):<17}{size:>9}{number(batch.metrics.get('reward')):>9}",
         ]
 
