@@ -32,9 +32,11 @@ from workbench.supervisor.evaluation import run_evaluation
 from workbench.supervisor.failure import RunFailedError, RunStoppedError
 from workbench.supervisor.lookout import Lookout
 from workbench.supervisor.pace import evaluation_seconds_left
+from workbench.supervisor.reporting import report
 from workbench.supervisor.rollouts import Rollouts
 from workbench.supervisor.scratch import scratch_folder
 from workbench.supervisor.stage import Stage
+from workbench.supervisor.tracking import Tracking
 from workbench.supervisor.training import TrainingRun
 from workbench.supervisor.watchdog import Watchdog
 from workbench.supervisor.workspaces import Workspaces
@@ -70,6 +72,7 @@ class Supervisor:
         self._status = self._run.status()
         self._status.supervisor = identify()
         self._writer = RunWriter(folder, self._status.attempt)
+        self._tracking = Tracking(self._run, lambda message: self._writer.event("notice", message))
         self._lookout: Lookout | None = None
         self._rollouts: Rollouts | None = None
         self._training: TrainingRun | None = None
@@ -91,6 +94,7 @@ class Supervisor:
     async def _stages(self) -> None:
         project, folder = project_of(self._run), self._writer.folder
         config = project.config
+        self._tracking.start(config)
         async with contextlib.AsyncExitStack() as stack:
             lookout = self._lookout = Lookout(config, self._run, self._writer, self._status)
             stack.callback(asyncio.create_task(lookout.gauges.keep_sampling()).cancel)
@@ -175,8 +179,15 @@ class Supervisor:
         await self._attend(stages)
         status = self._status
         (self._writer.folder / layout.RESERVE).unlink(missing_ok=True)
-        status.state, status.diagnosis = self._outcome(stages)
-        status.live, status.activity, status.phase, status.eta_seconds = [], "", None, None
+        state, status.diagnosis = self._outcome(stages)
+        status.live, status.activity, status.phase, status.eta_seconds = [], "writing the report", None, None
+        await report(self._run, self._writer, status, state)
+        if self._tracking.at_work:
+            status.activity = "waiting for the trackers"
+            with contextlib.suppress(OSError):
+                self._writer.status(status)
+        await self._tracking.finish(state)
+        status.state, status.activity = state, ""
         message = status.diagnosis.message if status.diagnosis else f"{status.state.capitalize()}."
         if self._lookout:
             await self._lookout.sign_off(message)
