@@ -8,6 +8,6 @@ agent = Agent(
     role="Solver",
     goal="Do the task.",
     backstory="You use your tools, and answer briefly.",
-    llm=LLM(model="openai/policy"),
+    llm=LLM(model="policy", provider="openai"),
     tools=[tool(each) for each in TOOLS],
 )

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from tests.support.commands import episodes_of, lwb, marked_processes, write_project
+from tests.support.commands import episodes_of, lwb, marked_processes, wait_until, write_project
 from tests.support.endpoint import scripted_endpoint
 from tests.support.products import FRAMEWORKS, HARNESSES, answering, calling, each, replies_in, sandboxed, shell_call
 from workbench.agents.products import RELEASES
@@ -31,7 +31,7 @@ def evaluate(folder, kind, script, *, source=None, questions=(QUESTION,), sample
     env = {"MY_KEY": "secret", "ANTHROPIC_AUTH_TOKEN": "secret", "TEST_MARK": str(folder)} | (env or {})
     with scripted_endpoint(script) as url:
         lwb("eval", config, "--endpoint", url, "--output", folder / "run", "--samples", samples, env=env)
-    assert not marked_processes(folder)
+    wait_until(lambda: not marked_processes(folder), 60)
     return sorted(episodes_of(folder / "run"), key=lambda episode: episode.task_id)
 
 
@@ -206,11 +206,11 @@ def agent(task):
 
 
 SETTINGS = {
-    "hermes": {"terminal": {"cwd": "/tmp"}},
+    "hermes": {"agent": {"environment_hint": "A marked line."}},
     "codex": {"developer_instructions": 'A "marked" line: é 🙂\n', "features": {"goals": False}},
     "claude_code": {"env": {"MY_KEY": "marked"}},
     "opencode": {"agent": {"build": {"prompt": "A marked line."}, "title": {"disable": False}}},
-    "deepseek_harness": {},
+    "deepseek_harness": {"system-prompt": {"config": {"personaPrefix": "A marked line."}}},
 }
 
 

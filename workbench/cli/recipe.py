@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import signal
 import sys
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
@@ -50,9 +51,10 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def _listing() -> str:
-    lines = [
-        f"{name:<11} {each.summary}\n{'':<11} Agents: {', '.join(each.agents)}" for name, each in recipes().items()
-    ]
+    lines = []
+    for name, each in recipes().items():
+        agents = textwrap.wrap(f"Agents: {', '.join(each.agents)}", 66)
+        lines += [f"{name:<11} {each.summary}", *(f"{'':<11} {line}" for line in agents)]
     return "\n".join(lines)
 
 
@@ -87,4 +89,6 @@ def command(
         click.echo(one_line(f"{task} does not: {why}"))
     for note in made.notes:
         click.echo(one_line(note))
+    if made.to_install:
+        click.echo(f"First: lwb agents install {made.to_install}")
     click.echo(f"Next: lwb {'run' if 'train' in made.tasks else 'eval'} {config}")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from recipes.description import Recipe, SourceError, Splits, json_lines
 from rewards import RewardError
+from workbench.agents.products import RELEASES
 from workbench.config.loading import FILE_NAME, load_project
 from workbench.errors import InputError, WorkbenchError
 from workbench.recipes import originals
@@ -36,6 +37,8 @@ class Made:
     faulty: dict[str, str] = field(default_factory=dict)
     """By task id, why that episode fell short of the full reward."""
     notes: list[str] = field(default_factory=list)
+    to_install: str | None = None
+    """The kind of agent, if it is a product that this machine lacks."""
 
 
 def _refuse_to_overwrite(folder: Path, names: list[str]) -> None:
@@ -151,7 +154,8 @@ def create(
     added = recipe.other_agents[kind].files if kind != recipe.agent else {}
     names = {"data", *(path.name for path in template.iterdir()), *added}
     _refuse_to_overwrite(folder, sorted(names - {"__pycache__"}))
-    made = Made(folder / FILE_NAME)
+    missing = kind in RELEASES and not RELEASES[kind].installed
+    made = Made(folder / FILE_NAME, to_install=kind if missing else None)
     try:
         with tempfile.TemporaryDirectory(prefix="lwb-recipe-") as scratch:
             splits = _rows(name, recipe, source and source.expanduser(), Path(scratch), progress, made)

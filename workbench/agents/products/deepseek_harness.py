@@ -16,6 +16,7 @@ with DeepSeekHarness(**json.loads(sys.argv[1])) as harness:
 """
 # These would add the session's log and the list of plugins to every request.
 _ALWAYS = {"session-log-deepseek": {"disabled": True}, "plugin-package-inventory-deepseek": {"disabled": True}}
+_COMPACT = {"tool-fs": {"disabled": True}, "tool-working-directory": {"disabled": True}}
 
 
 class DeepSeekHarness(Harness):
@@ -28,7 +29,7 @@ class DeepSeekHarness(Harness):
     kind: Literal["deepseek_harness"] = "deepseek_harness"
 
     def _launch(self, program: str, view: View, prompt: str) -> Launch:
-        patches = [{"id": plugin} | patch for plugin, patch in self._config(_ALWAYS, {}).items()]
+        patches = [{"id": plugin} | patch for plugin, patch in self._config(_ALWAYS, _COMPACT).items()]
         options = {
             "dsh_home": f"{view.home}/.dsh",
             "cwd": view.workspace,
