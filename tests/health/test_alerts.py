@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
@@ -123,10 +124,10 @@ def paced(metric="loss", value=lambda step: 0.0, seconds=40):
     ]
 
 
-def at_the_moment(steps, still=0, checkpoint_gib=0, ram=20, disk=500, total_steps=200, activity="rollout", live=()):
+def at_the_moment(steps, still=0, checkpoint_gib=0, ram=20, disk=500, **status):
     machine = Usage(ram_gib=ram, ram_total_gib=64, disk_free_gib=disk, cpu_busy=0.5)
-    status = Status(state="running", step=len(steps), total_steps=total_steps, machine=machine, live=list(live))
-    status.phase, status.activity = "train", activity
+    usual = {"total_steps": 200, "phase": "train", "activity": "rollout"}
+    status = Status(state="running", step=len(steps), machine=machine, **usual | status)
     alerts = alerts_of(Signs(steps, now=Moment(status, still, None, checkpoint_gib)), live=True)
     return {alert.name: alert.message for alert in alerts}
 
@@ -137,6 +138,7 @@ LEAKING = paced("machine/ram_gib", lambda step: 10 + step)
 OF_THE_MOMENT = [
     ("stall", paced(), {"still": 121, "live": [HUNG]}, "train-11-2-3, on task sum/7, is in its tool search"),
     ("stall", paced(), {"still": 121, "activity": "updating"}, "Nothing has moved for 2 min (step 11: updating)."),
+    ("stall", paced(), {"still": 121, "live": [HUNG], "phase": "validation"}, "(validation: rollout)"),
     ("stall", [], {"still": 601}, "for 10 min (step 1: rollout)"),
     ("disk", [], {"disk": 12, "checkpoint_gib": 16}, "12.0 GiB free, and a checkpoint takes 16.0"),
     ("disk", FILLING, {"disk": 40}, "loses 2 a step, so it is full in about 20 steps"),
@@ -160,6 +162,21 @@ def test_every_alert_is_fired_above_and_has_a_row_in_the_manual():
     assert {case[0] for case in OF_STEPS + OF_THE_MOMENT} == set(RULES)
     page = (Path(__file__).parents[2] / "docs" / "monitor.md").read_text()
     assert [name for name in RULES if f"| `{name}` |" not in page] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_alert_fires_at_any_step_of_a_healthy_demo_run(seed):
+    """demos/ has each batch of `lwb demo --seed N` on a busy machine, with the longest that a call waited."""
+    lines = (Path(__file__).with_name("demos") / f"seed{seed}.jsonl").read_text().splitlines()
+    steps, waiting = [], [LiveEpisode(id="e", task_id="t", activity="model", turns=0, seconds=0)]
+    for row in map(json.loads, lines):
+        assert at_the_moment(steps, row["wait"], live=waiting, phase=row["phase"], total_steps=12) == {}
+        if row["phase"] == "train":
+            steps.append(msgspec.convert(row, Batch))
+            assert alerts_of(Signs(steps, "correct", {"correct": 1.0, "tool": 0.2})) == []
+            ram, disk = row["metrics"]["machine/ram_gib"], row["metrics"]["machine/disk_free_gib"]
+            assert at_the_moment(steps, ram=ram, disk=disk, total_steps=12) == {}
+    assert len(steps) == 12
 
 
 def test_noise_alone_seldom_looks_like_a_collapse_or_like_hacking():

@@ -60,6 +60,7 @@ CAUSES: dict[str, Explanation] = {
     r"DefaultCPUAllocator: can't allocate memory|^MemoryError|Cannot allocate memory": memory.out_of_ram,
     r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing|unexpected pos \d+": _disk_full,
     r"probability tensor contains|log-probs are not finite": _not_finite,
+    r"loss scale already at minimum|found (NaN|Inf) in local": _not_finite,
     r"PytorchStreamReader failed|Error while deserializing header": _damaged_checkpoint,
     r"remaining_argv|error: (argument|unrecognized arguments|ambiguous option)": _unknown_argument,
     r"is out of vocabulary": _unknown_token,
@@ -69,6 +70,9 @@ CAUSES: dict[str, Explanation] = {
     ),
     r"^(ImportError|ModuleNotFoundError)": _plain(
         "lacks a package, or has versions that do not fit", "`lwb doctor` gives the command that mends that."
+    ),
+    r"MissingCUDAException|CUDAMismatchException": _plain(
+        "cannot compile DeepSpeed's extensions", "Install the CUDA toolkit that torch was built for, and set CUDA_HOME."
     ),
     r"Watchdog caught collective operation timeout|Timed out waiting \d+ms for (send|recv)": _plain(
         "waited in vain for another rank, and no rank printed an error",

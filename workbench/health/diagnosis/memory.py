@@ -81,6 +81,8 @@ def out_of_memory(error: Error, run: Circumstances, memory: str = "GPU memory") 
         return _smaller_pass(run, plan, cause)
     if phase == "saving":
         return Remedy(cause, "A save gathers the weights and the optimiser. Free memory for it, then resume.")
+    if phase == "loading" and any(re.search(r"/vllm/.*:load_model$", frame) for frame in error.frames):
+        return Remedy(cause, "vLLM's weights do not fit, whatever its share. Spread them: hardware.sampler_parallel.")
     in_vllm = phase in ("sampling", "syncing") or any("/vllm/" in frame for frame in error.frames)
     if plan.sampler != "transformers" and in_vllm and memory != "RAM":
         if plan.sampler == "colocated" or "server" in error.log:
