@@ -25,7 +25,7 @@ class Submission:
     completion_ids: list[int] | None = None
     """The sampled tokens, which some reward functions of TRL and ms-swift ask for."""
     environment: dict[str, Any] | None = None
-    """Where the episode was played in one: its `score`, `rewards` by step, `done`, and the `last` thing that it said."""
+    """Where the episode was played in one: its `score`, `rewards` by step, `done`, and its `last` observation."""
 
     @property
     def policy_messages(self) -> list[Message]:

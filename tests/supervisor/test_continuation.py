@@ -77,7 +77,7 @@ def test_a_change_that_the_checkpoint_cannot_take_needs_a_fresh_start(saved, set
 
 def test_a_sharded_checkpoint_is_refused_on_another_number_of_gpus(saved):
     check_layout(saved.resumed().checkpoint, PLAN)
-    with pytest.raises(InputError, match="saved by Transformers with zero2 on 4 GPUs.* zero2 on 2 GPUs"):
+    with pytest.raises(InputError, match=r"saved by Transformers with zero2 on 4 GPUs.* zero2 on 2 GPUs"):
         check_layout(saved.resumed().checkpoint, Plan("multi-gpu", 1024, "colocated", ranks=2, deepspeed="zero2"))
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support.commands import episodes_of, lwb, write_project
 from tests.support.endpoint import scripted_endpoint
 from tests.support.pictures import BLUE, RED, data_url, entry, part, text
+from tests.support.products import each, sandboxed
 
 AGENT = """
 from openai import OpenAI
@@ -34,12 +35,12 @@ TASK = {"question": "Is <image> red?", "answer": "4", "image": "red.png"}
 ASKED = {"role": "user", "content": [text("Is "), part(RED), text(" red?")]}
 
 
-def evaluate(folder, config, script=lambda body: "4", expect=0):
+def evaluate(folder, config, script=lambda body: "4"):
     config = write_project(folder, config, [TASK], agent=AGENT, reward=REWARD, world=WORLD)
     (folder / "red.png").write_bytes(RED)
     sent = []
     with scripted_endpoint(lambda body: sent.append(body["messages"]) or script(body)) as url:
-        done = lwb("eval", config, "--endpoint", url, "--output", folder / "run", "--samples", 2, expect=expect)
+        done = lwb("eval", config, "--endpoint", url, "--output", folder / "run", "--samples", 2)
     return done, sent
 
 
@@ -56,6 +57,19 @@ def test_a_tasks_image_reaches_the_model_and_the_reward_and_is_stored_once(tmp_p
     assert len(list((tmp_path / "run" / "images").iterdir())) == 1
     [record] = (tmp_path / "run" / "episodes").iterdir()
     assert data_url(RED)[-40:] not in record.read_text()
+
+
+FRAMEWORKS = {
+    "langgraph": "from langchain.agents import create_agent\nagent = create_agent('openai:policy')",
+    "openai_agents": "from agents import Agent\nagent = Agent('a')",
+}
+
+
+@pytest.mark.parametrize("kind", each(FRAMEWORKS))
+def test_a_framework_that_takes_messages_passes_the_image_on(tmp_path, kind):
+    (tmp_path / "mine.py").write_text(FRAMEWORKS[kind])
+    _, sent = evaluate(tmp_path, {"agent": sandboxed(kind) | {"entry": "mine.py:agent"}})
+    assert sent == [[ASKED]] * 2
 
 
 def test_an_environment_shows_images_as_observations_and_as_tool_results(tmp_path):

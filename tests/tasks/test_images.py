@@ -140,16 +140,16 @@ def test_ids_duplicates_and_overlap_go_by_the_images_bytes(load, write, tmp_path
 
 
 def test_images_inside_a_file_are_not_held_in_memory(load):
-    images = [noise(seed) for seed in range(200)]
+    images = [noise(seed) for seed in range(500)]
     content = parquet([{"question": "a", "image": data} for data in images])
     load(FORMS["bytes"], "warm.parquet")
     tracemalloc.start()
     try:
         tasks = load(content, "t.parquet")
-        peak = tracemalloc.get_traced_memory()[1]
+        kept, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < sum(map(len, images)) / 4
+    assert kept < len(content) / 20 and peak < len(content) / 4, (kept, peak)
     assert [task.messages[0]["images"][0].read() for task in tasks] == images
 
 

@@ -52,15 +52,15 @@ def train_tiny(folder, model, hardware, plugins=(), **swift_args):
     return run
 
 
-def distance(model_folder, episodes):
+def distance(model_folder, episodes, temperature=0.8):
     """How far the recorded log-probs lie, on average, from those of a model."""
     import torch
     from transformers import AutoModelForCausalLM
 
     sequences = [sequence for _, each in episodes for sequence in each]
-    model = AutoModelForCausalLM.from_pretrained(model_folder).requires_grad_(False)
+    model = AutoModelForCausalLM.from_pretrained(model_folder, dtype=torch.float32).requires_grad_(False)
     logprobs = torch.tensor([value for each in sequences for span in each.spans for value in span.logprobs])
-    return float((sampled_logprobs(model, sequences, 0.8) - logprobs).abs().mean())
+    return float((sampled_logprobs(model, sequences, temperature) - logprobs).abs().mean())
 
 
 def test_colocated_on_one_rank_and_then_alone(tiny_model, tmp_path):
