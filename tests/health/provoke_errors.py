@@ -144,7 +144,9 @@ def deepspeed_overflow():
 
 def deepspeed_no_compiler():
     from deepspeed.ops.op_builder.builder import installed_cuda_version
+    from torch.utils import cpp_extension
 
+    cpp_extension.CUDA_HOME = None
     installed_cuda_version()
 
 

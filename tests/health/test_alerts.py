@@ -166,7 +166,7 @@ def test_every_alert_is_fired_above_and_has_a_row_in_the_manual():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_alert_fires_at_any_step_of_a_healthy_demo_run(seed):
-    """demos/ has each batch of `lwb demo --seed N` on a busy machine, with the longest that a call waited."""
+    """demos/ has each batch of `lwb demo --seed N` on a busy machine, with at least the longest that nothing moved."""
     lines = (Path(__file__).with_name("demos") / f"seed{seed}.jsonl").read_text().splitlines()
     steps, waiting = [], [LiveEpisode(id="e", task_id="t", activity="model", turns=0, seconds=0)]
     for row in map(json.loads, lines):

@@ -183,7 +183,8 @@ def test_a_scorer_is_given_again_exactly_what_a_real_run_gave_it(tmp_path, rewar
     with scripted_endpoint(lambda body: "It is 4") as url:
         lwb("eval", config, "--endpoint", url, "--samples", 2, "--output", run)
     seen = config.with_name("seen.jsonl")
-    in_the_run, before = sorted(seen.read_text().splitlines()), contents(run)
+    # The report's checks have scored some a second time.
+    in_the_run, before = sorted(set(seen.read_text().splitlines())), contents(run)
     seen.unlink()
     config.with_name("scribble").touch()
     assert changed(rewards(run, "--config", config, "--all")) == (0, 0)

@@ -169,7 +169,7 @@ def test_folder_in_use_keeps_its_files(originals, home):
     [
         ("gsm8", {}, 'Did you mean "gsm8k"'),
         ("2048", {"agent": "chat"}, "Use one of: python"),
-        ("mbpp", {"agent": "hermes"}, "Use one of: chat, python, command"),
+        ("mbpp", {"agent": "environment"}, "Use one of: chat, python, command"),
         ("gsm8k", {"hardware": "one-gup"}, 'Did you mean "one-gpu"'),
     ],
 )

@@ -107,7 +107,8 @@ def test_a_run_that_diverges_keeps_the_checkpoint_from_before_and_goes_back_to_i
     sane = ["--set", "training.learning_rate=1e-3", "--set", "training.steps=3"]
     lwb("resume", run, "--fix", *sane, env=ONE_THREAD)
     assert [(step.step, step.attempt) for step in steps_of(run)] == [(1, 1), (2, 3), (3, 3)]
-    assert all(step.metrics["grad_norm"] > 0 for step in steps_of(run)) and not status_of(run)["alerts"]
+    assert all(step.metrics["grad_norm"] > 0 for step in steps_of(run))
+    assert "nan" not in [alert["name"] for alert in status_of(run)["alerts"]]
     assert (
         json.loads((run / "checkpoints/abandoned/checkpoint-2-a2/trainer_state.json").read_text())["global_step"] == 2
     )

@@ -61,7 +61,7 @@ def test_a_removed_component_is_no_longer_waited_for(opened):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("training.steps", "0", "greater than 0"),
+        ("training.save_every", "0", "greater than 0"),
         ("training.steps", "many", "valid integer"),
         ("hardware.gpus", "0, 0", "each GPU once"),
         ("training.swift_args", "a: [", "quotes and brackets"),

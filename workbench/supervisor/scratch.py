@@ -14,7 +14,7 @@ _JANITOR = 'read _; for pause in 0 1 2 4; do sleep $pause; chmod -R u+rwX "$0"; 
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="lwb-", ignore_cleanup_errors=True) as folder:
         quiet = subprocess.DEVNULL
-        command = ["sh", "-c", _JANITOR, folder]
+        command = ["/bin/sh", "-c", _JANITOR, folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=quiet, start_new_session=True) as janitor:
             try:
                 yield Path(folder)

@@ -72,6 +72,8 @@ class Shelf:
         self.saved[step] = path
         self._stage.lookout.checkpoint_gib = sum(files.values()) / GIB
         self.show()
+        # A supervisor that dies before its next heartbeat would leave a status that names an older checkpoint.
+        self._stage.writer.status(self._stage.status)
 
     async def prune(self) -> None:
         precious = precious_steps(self._stage.run, list(self.saved))
