@@ -20,7 +20,7 @@ class Environment(TextScorer):
 
     def grade(self, submission: Submission) -> Score:
         if (played := submission.environment) is None:
-            raise RewardError("only an episode that was played in an environment has this score.")
+            raise RewardError("it was not played in an environment, and its agent reported no reward.")
         rewards = played["rewards"]
         reason = f"{'ended' if played['done'] else 'cut off'} after {len(rewards)} step{'s' * (len(rewards) != 1)}"
         if any(rewards):

@@ -10,7 +10,7 @@ from workbench.health.alerts import alerts_of, finished_steps
 from workbench.health.alerts.signs import Signs
 from workbench.runs.files import LocalFiles
 from workbench.runs.locate import open_run
-from workbench.runs.records import Alert, Gpu, LiveEpisode, Status, Usage
+from workbench.runs.records import Alert, Gpu, LiveEpisode, Node, Status, Usage
 
 MACHINE = Usage(ram_gib=41, ram_total_gib=128, disk_free_gib=288, cpu_busy=0.3, gpus=[Gpu("0", 70, 80, 0.9)])
 
@@ -43,6 +43,17 @@ async def test_every_standing_figure_is_on_a_small_screen_at_once(opened, tmp_pa
         await user.sees("[Machine]", "A step     40 s", "checkpoint-40, best checkpoint-20")
     async with opened(tmp_path / "run", (200, 50)) as user:
         await user.sees("[Live episodes]", "GPU 0", "An episode", "Calls parsed")
+
+
+async def test_workers_show_with_their_slots_and_their_gpus(opened, tmp_path):
+    nodes = [Node("[b]box", "ready", True, 32, 30, 1200, MACHINE), Node("spot", "lost", done=7)]
+    machine = msgspec.structs.replace(MACHINE, gpus=[Gpu("[b]box:3", 70, 80, 0.9)])
+    async with opened(troubled(tmp_path / "run", nodes=nodes, machine=machine), (120, 50)) as user:
+        await user.sees("1 worker 30/32")
+        await user.press("tab", "tab")
+        await user.sees(
+            "[b]box                 30/32   1,200   30%  41/128 GiB", "spot                    lost", "GPU 3"
+        )
 
 
 async def test_any_metric_is_charted_by_name_smoothed_and_zoomed(opened, tmp_path):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from workbench.agents.agent_lightning import LightningAgent
 from workbench.agents.chat import ChatAgent
 from workbench.agents.command import CommandAgent
 from workbench.agents.environment import EnvironmentAgent
@@ -14,7 +15,8 @@ from workbench.agents.kind import Agent
 from workbench.agents.products import PRODUCTS
 from workbench.agents.python import PythonAgent
 
-KINDS: list[type[Agent]] = [ChatAgent, PythonAgent, CommandAgent, EnvironmentAgent, ServiceAgent, *PRODUCTS]
+KINDS: list[type[Agent]] = [ChatAgent, PythonAgent, CommandAgent, EnvironmentAgent, ServiceAgent]
+KINDS += [*PRODUCTS, LightningAgent]
 
 if TYPE_CHECKING:
     AgentConfig = Agent

@@ -17,11 +17,15 @@ from workbench.tasks.task import Task
 if TYPE_CHECKING:
     import asyncio
 
-    from workbench.gateway.session import Session
+    from workbench.gateway.session import Line
 
 
 class HostError(WorkbenchError):
     """The machinery around an agent failed, which says nothing about the policy."""
+
+
+class LostError(HostError):
+    """Whatever ran the episode has gone, so it is run again."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Assignment:
     """One episode, as an agent gets it. When `session.over` is set, the agent must be ended at once."""
 
     task: Task
-    session: "Session"
+    session: "Line"
     url: str
     """The gateway's address for this episode, without /v1."""
     workspace: Path
@@ -72,6 +76,9 @@ class Agent(Section):
     takes_images: ClassVar[bool] = True
     """A task's images reach it."""
 
+    needs_rows: ClassVar[bool] = False
+    """It gets tasks as the file has them."""
+
     kind: str
     max_turns: PositiveInt = 16
     """The most model calls in an episode."""
@@ -82,11 +89,16 @@ class Agent(Section):
     side_models: list[str] = ["side"]
     """A call that names one of these models, say for a title, is answered but is no turn and is not trained on."""
     concurrency: PositiveInt = 64
-    """The most episodes in flight."""
+    """The most episodes in flight on one machine."""
     python: str | None = None
     """The interpreter for the agent and for Python rewards. Default: the one that runs the workbench."""
     keep_workspaces: NonNegativeInt = 1000
     """How many of the latest workspaces to keep. An empty one is never kept."""
+
+    @property
+    def travels(self) -> bool:
+        """Whether workers can run its episodes."""
+        return True
 
     def check(self, project: Path) -> None:
         """Raises InputError for what would make every episode fail, where that is quick to see."""

@@ -27,7 +27,9 @@ class EntryAgent(PlacedAgent):
 
     @field_validator("entry")
     @classmethod
-    def _file_and_function(cls, entry: str) -> str:
+    def _file_and_function(cls, entry: str | None) -> str | None:
+        if entry is None:
+            return None
         file, _, function = entry.rpartition(":")
         if not file or not function.isidentifier():
             raise ValueError(f'"{entry}" should be a file and a name in it, as in {cls.example}.')

@@ -28,6 +28,8 @@ COMMANDS = {
     "export": "Write a run's model, ready to serve.",
     "agents": "List and install the agent products and frameworks.",
     "hosts": "Save the machines whose runs are listed beside your own.",
+    "worker": "Run episodes on this machine for a run on another.",
+    "cloud": "Write a SkyPilot task that trains a config on rented machines.",
     "runtime": "Build or choose the environment that trains.",
 }
 

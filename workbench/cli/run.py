@@ -16,7 +16,7 @@ from workbench.config.project import Project
 from workbench.remote import hosts
 from workbench.remote.control import Launch
 from workbench.supervisor import control
-from workbench.training.launch import training_launch
+from workbench.training.launch import on_nodes, training_launch
 from workbench.training.sft_launch import sft_launch
 
 settings_option = click.option(
@@ -33,6 +33,8 @@ def _print_commands(project: Project, output: Path | None, as_json: bool) -> Non
     if sft := project.config.sft:
         grpo = launch.commands if project.config.training.steps else []
         launch = replace(launch, commands=sft_launch(project, sft, launch.plan, folder).commands + grpo)
+    if launch.plan.nodes > 1:
+        launch = on_nodes(launch, "FIRST_NODE")
     if as_json:
         commands = [{"name": each.name, "argv": each.argv, "env": each.env} for each in launch.commands]
         click.echo(json.dumps({"commands": commands, "preset": launch.plan.preset, "reasons": launch.plan.reasons}))

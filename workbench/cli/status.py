@@ -15,7 +15,7 @@ from workbench.runs.records import ACTIVE_STATES, Status, Usage
 _JSON_FIELDS = (
     *("state", "step", "total_steps", "checkpoint", "alerts", "diagnosis"),
     *("phase", "activity", "episodes_done", "episodes_total", "eta_seconds", "attempt", "updated"),
-    *("best_checkpoint", "machine", "live"),
+    *("best_checkpoint", "machine", "nodes", "live"),
 )
 
 
@@ -35,6 +35,10 @@ def _rows(status: Status) -> dict[str, object]:
         rows["left"] = status.eta_seconds and f"about {max(1, round(status.eta_seconds / 60))} min"
         rows["updated"] = status.updated and f"{max(0, time.time() - status.updated):.0f} s ago"
         rows["machine"] = status.machine and usage_line(status.machine)
+        rows["workers"] = "; ".join(
+            f"{node.name}, " + (f"{node.busy} of {node.slots} slots" if node.state == "ready" else node.state)
+            for node in status.nodes
+        )
     return rows | {"checkpoint": status.checkpoint, "best": status.best_checkpoint}
 
 

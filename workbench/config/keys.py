@@ -9,7 +9,15 @@ from workbench.config.schema import Config
 from workbench.errors import InputError
 from workbench.trackers.settings import KEYS
 
-_ALWAYS = (*KEYS.values(), "HF_TOKEN", "MODELSCOPE_API_TOKEN", "OPENAI_API_KEY")
+_ALWAYS = (
+    *KEYS.values(),
+    "HF_TOKEN",
+    "MODELSCOPE_API_TOKEN",
+    "OPENAI_API_KEY",
+    "LWB_TOKEN",
+    "AGL_KEY",
+    "RAY_AUTH_TOKEN",
+)
 _SERVERS = ("WANDB_BASE_URL", "SWANLAB_API_HOST", "SWANLAB_WEB_HOST")
 # A config and its .env may be somebody else's, and must not set PATH or LD_PRELOAD by calling it a key.
 _NAME_OF_A_KEY = re.compile("key|token|secret|password|hook", re.IGNORECASE)

@@ -1,6 +1,7 @@
 """A config together with the folder that its paths start from."""
 
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from workbench.agents.kind import Site
 from workbench.config.keys import key_names
 from workbench.config.schema import Config
+from workbench.errors import InputError
 from workbench.tasks.files import SPLITS
 
 
@@ -44,6 +46,12 @@ class Project:
         tasks = [name for split in SPLITS if (name := getattr(self.config.tasks, split))]
         hidden = (run, *map(self.path, [*tasks, "runs", ".env"]))
         return Site(self.folder, self.agent_python, scratch, hidden, key_names(self.config))
+
+    def check_agent(self) -> None:
+        """Raises InputError if this machine plainly cannot run it."""
+        if shutil.which(self.agent_python) is None:
+            raise InputError(f"agent.python: {self.agent_python} is not an interpreter. Give the path of one.")
+        self.config.agent.check(self.folder)
 
     @property
     def training_python(self) -> str:

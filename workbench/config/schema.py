@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_v
 from rewards import RewardConfig
 from workbench.agents import AgentConfig
 from workbench.agents.chat import ChatAgent
+from workbench.cluster.settings import Cluster
 from workbench.config.section import Section
 from workbench.errors import suggest
 from workbench.health.alerts import RULES
@@ -167,8 +168,19 @@ class Config(Section):
     alerts: Alerts = Alerts()
     trackers: Trackers = Trackers()
     runtime: Runtime = Runtime()
+    cluster: Cluster = Cluster()
     services: dict[ServiceName, Service] = {}
     """Servers that the run needs, by name. They are started in order, and stopped when the run ends."""
+
+    @property
+    def local_slots(self) -> int:
+        """How many episodes the supervisor runs itself."""
+        cluster = self.cluster
+        if not cluster.is_open or not self.agent.travels:
+            return self.agent.concurrency
+        if cluster.local_slots is None:
+            return 0 if cluster.ray else self.agent.concurrency
+        return cluster.local_slots
 
     @field_validator("training")
     @classmethod

@@ -60,7 +60,7 @@ class CallError(Exception):
     """`context` and `budget` end the episode, `policy` is not the agent's fault, and the others are its mistakes."""
 
     def __init__(
-        self, kind: Literal["invalid", "unknown", "large", "context", "budget", "policy"], message: str
+        self, kind: Literal["invalid", "unknown", "stranger", "large", "context", "budget", "policy"], message: str
     ) -> None:
         super().__init__(message)
         self.kind = kind

@@ -17,10 +17,11 @@ from aiohttp import web
 from workbench.gateway.calls import CallError, Reply
 from workbench.gateway.protocols import PROTOCOLS
 from workbench.gateway.protocols.exchange import Exchange
-from workbench.gateway.session import Session
+from workbench.gateway.session import Line
 
 MOST_BYTES = 64 << 20
-_STATUSES = {"policy": 502, "unknown": 404, "large": 413}
+_MOST_EVENTS = 100
+_STATUSES = {"policy": 502, "stranger": 401, "unknown": 404, "large": 413}
 _STREAM_HEADERS = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
 # The fields of OpenAI's list of models and of Anthropic's, since both are at one path.
 _MODEL = {"id": "policy", "object": "model", "created": 0, "owned_by": "workbench"}
@@ -39,14 +40,20 @@ async def _running(app: web.Application) -> AsyncIterator[web.AppRunner]:
 
 
 @contextlib.asynccontextmanager
-async def listening(app: web.Application) -> AsyncIterator[str]:
-    """Serves on a free loopback port, and gives the address."""
+async def listening(app: web.Application, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+    """Serves, by default on a free loopback port, and gives the address."""
     async with _running(app) as runner:
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+        await web.TCPSite(runner, host, port, backlog=4096).start()
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
 
 
-def _decode(data: bytes) -> dict[str, Any]:
+def bears(request: web.Request, token: str) -> bool:
+    """Whether it comes with this token, in OpenAI's header or in Anthropic's."""
+    given = request.headers.get("Authorization", "").removeprefix("Bearer ") or request.headers.get("x-api-key", "")
+    return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+
+
+def decode(data: bytes) -> dict[str, Any]:
     try:
         try:
             body = msgspec.json.decode(data)
@@ -61,35 +68,39 @@ def _decode(data: bytes) -> dict[str, Any]:
     return body
 
 
-def _json(data: Any, status: int = 200) -> web.Response:
+def json_answer(data: Any, status: int = 200) -> web.Response:
     # Official clients retry on some statuses unless told not to, and the gateway has done what retrying can help.
     headers = {"x-should-retry": "false"}
     return web.Response(body=msgspec.json.encode(data), status=status, content_type="application/json", headers=headers)
 
 
-def _refusal(protocol: type[Exchange], error: CallError) -> web.Response:
-    return _json(protocol.error(error), _STATUSES.get(error.kind, 400))
+def refusal(protocol: type[Exchange], error: CallError) -> web.Response:
+    return json_answer(protocol.error(error), _STATUSES.get(error.kind, 400))
 
 
 @dataclass(frozen=True)
-class _Admitted:
-    session: Session
+class Admitted:
+    session: Line
     stored: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
 
 class Gateway:
     def __init__(self, keep_alive_seconds: float = 10) -> None:
-        self._admitted: dict[str, _Admitted] = {}
+        self._admitted: dict[str, Admitted] = {}
         self._address = ""
         self._keep_alive_seconds = keep_alive_seconds
 
     def _app(self) -> web.Application:
         app = web.Application(client_max_size=MOST_BYTES)
-        for protocol in PROTOCOLS:
-            app.router.add_post(f"/{{key}}/{protocol.path}", partial(self._call, protocol))
-        app.router.add_get("/{key}/v1/models", self._models)
-        app.router.add_get("/{key}/v1/models/{name:.+}", self._models)
+        self._add_routes(app, "/{key}", "/{key}/events")
         return app
+
+    def _add_routes(self, app: web.Application, base: str, events: str) -> None:
+        for protocol in PROTOCOLS:
+            app.router.add_post(f"{base}/{protocol.path}", partial(self._call, protocol))
+        app.router.add_get(f"{base}/v1/models", self._models)
+        app.router.add_get(f"{base}/v1/models/{{name:.+}}", self._models)
+        app.router.add_post(events, self._event)
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator["Gateway"]:
@@ -97,16 +108,16 @@ class Gateway:
             yield self
 
     @contextlib.contextmanager
-    def admit(self, session: Session) -> Iterator[str]:
+    def admit(self, session: Line) -> Iterator[str]:
         """Gives the session a URL that works until the block is left."""
         key = secrets.token_urlsafe(24)
-        self._admitted[key] = _Admitted(session)
+        self._admitted[key] = Admitted(session)
         try:
             yield f"{self._address}/{key}"
         finally:
             del self._admitted[key]
 
-    def _episode(self, request: web.Request) -> _Admitted:
+    def _episode(self, request: web.Request) -> Admitted:
         if (admitted := self._admitted.get(request.match_info["key"])) is None:
             raise CallError("unknown", "No episode has this URL. It may have ended.")
         return admitted
@@ -115,21 +126,34 @@ class Gateway:
         try:
             self._episode(request)
         except CallError as error:
-            return _refusal(PROTOCOLS[0], error)
-        return _json(_MODEL if "name" in request.match_info else _MODELS)
+            return refusal(PROTOCOLS[0], error)
+        return json_answer(_MODEL if "name" in request.match_info else _MODELS)
+
+    async def _event(self, request: web.Request) -> web.Response:
+        """Of Agent Lightning's events, only rewards count."""
+        try:
+            session, event = self._episode(request).session, decode(await request.read())
+            if event.get("event_type") == "reward":
+                data = event.get("data")
+                if not isinstance(data, dict) or not isinstance(data.get("value"), int | float):
+                    raise CallError("invalid", 'A reward event needs a number, as in "data": {"value": 1.0}.')
+                session.events[:] = [*session.events[-_MOST_EVENTS + 1 :], data]
+        except CallError as error:
+            return refusal(PROTOCOLS[0], error)
+        return json_answer(event)
 
     async def _call(self, protocol: type[Exchange], request: web.Request) -> web.StreamResponse:
         try:
             episode = self._episode(request)
-            exchange = protocol(_decode(await request.read()), episode.stored)
+            exchange = protocol(decode(await request.read()), episode.stored)
             call = episode.session.call(exchange.request(), exchange.model)
             if exchange.body.get("stream"):
                 return await self._stream(request, exchange, asyncio.create_task(call))
-            return _json(exchange.response(await call))
+            return json_answer(exchange.response(await call))
         except web.HTTPRequestEntityTooLarge:
-            return _refusal(protocol, CallError("large", f"A request can have at most {MOST_BYTES >> 20} MB."))
+            return refusal(protocol, CallError("large", f"A request can have at most {MOST_BYTES >> 20} MB."))
         except CallError as error:
-            return _refusal(protocol, error)
+            return refusal(protocol, error)
 
     async def _stream(self, request: web.Request, exchange: Exchange, call: asyncio.Task[Reply]) -> web.StreamResponse:
         """The headers wait for the reply or the first keep-alive, so that a quick refusal still has its status."""
@@ -152,7 +176,7 @@ class Gateway:
 
 
 @contextlib.asynccontextmanager
-async def private_socket(session: Session, path: Path) -> AsyncIterator[str]:
+async def private_socket(session: Line, path: Path) -> AsyncIterator[str]:
     """Serves one episode on a Unix socket that leads to no other. Gives the path part of its URL."""
     gateway = Gateway()
     async with _running(gateway._app()) as runner:

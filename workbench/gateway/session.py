@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from workbench.gateway.calls import CallError, Policy, Reply, Request, Sampling
 from workbench.gateway.transcript import Transcript
@@ -24,6 +25,23 @@ class Limits:
     side_models: Collection[str] = ()
 
 
+class Line(Protocol):
+    """A session, as far as the code that runs an agent needs it. On a worker, the session itself is far away."""
+
+    end: End | None
+    error: str | None
+    over: asyncio.Event
+    events: list[dict[str, Any]]
+    """The rewards that the agent has reported, in Agent Lightning's form."""
+
+    @property
+    def has_turns(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+    async def call(self, request: Request, model: str | None = None) -> Reply: ...
+
+
 class Session:
     def __init__(self, policy: Policy, sampling: Sampling, limits: Limits, images: ImageStore | None = None) -> None:
         self.transcript = Transcript()
@@ -31,6 +49,7 @@ class Session:
         """Set when the gateway ended the episode, whatever the agent then does."""
         self.error: str | None = None
         self.over = asyncio.Event()
+        self.events: list[dict[str, Any]] = []
         self._policy = policy
         self._sampling = sampling
         self._limits = limits
@@ -42,6 +61,10 @@ class Session:
         self._started = self._resumed = time.monotonic()
         self._spent = 0.0
         self._timer = asyncio.get_running_loop().call_later(limits.seconds, self._time_out)
+
+    @property
+    def has_turns(self) -> bool:
+        return bool(self.transcript.turns)
 
     @property
     def waiting(self) -> bool:
@@ -58,6 +81,14 @@ class Session:
         self.over.set()
         for call in self._in_flight:
             call.cancel()
+
+    def hold_clock(self) -> None:
+        """For an agent that has to queue before it starts."""
+        self._timer.cancel()
+
+    def start_clock(self) -> None:
+        self._started = self._resumed = time.monotonic()
+        self._timer = asyncio.get_running_loop().call_later(self._limits.seconds, self._time_out)
 
     def _time_out(self) -> None:
         self.end = self.end or "timeout"

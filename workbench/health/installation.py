@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -46,16 +47,23 @@ def release(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
+def origin() -> dict[str, Any]:
+    """Where this copy of the workbench came from, as pip records it. Empty for a package index."""
+    return dict(json.loads(importlib.metadata.distribution(_DISTRIBUTION).read_text("direct_url.json") or "{}"))
+
+
 def install_command(python: str, extra: str) -> str:
     """Installs an extra from wherever this copy of the workbench came from."""
-    origin = json.loads(importlib.metadata.distribution(_DISTRIBUTION).read_text("direct_url.json") or "{}")
+    source = origin()
     requirement = [f"{_DISTRIBUTION}[{extra}]"]
-    if vcs := origin.get("vcs_info"):
-        requirement[0] += f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    elif origin.get("dir_info", {}).get("editable") and python == sys.executable:
-        requirement = ["-e", f"{url2pathname(urlsplit(origin['url']).path)}[{extra}]"]
-    elif origin:
-        requirement[0] += f" @ {origin['url']}"
+    if vcs := source.get("vcs_info"):
+        # The pip that comes with Python 3.11 refuses such a URL without a host.
+        url = source["url"].replace("file:///", "file://localhost/", 1)
+        requirement[0] += f" @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
+    elif source.get("dir_info", {}).get("editable") and python == sys.executable:
+        requirement = ["-e", f"{url2pathname(urlsplit(source['url']).path)}[{extra}]"]
+    elif source:
+        requirement[0] += f" @ {source['url']}"
     return shlex.join([python, "-m", "pip", "install", *requirement])
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from rewards import Reward, RewardError
+from workbench.cluster import ray
 from workbench.config.project import Project
 from workbench.environments.listing import write_missing_tasks
 from workbench.errors import InputError, WorkbenchError
@@ -77,10 +78,16 @@ class Subject:
         return survey_machine(self.project.folder / "runs")
 
     @once
+    def ray_nodes(self) -> list[ray.Node]:
+        return ray.survey(self.project)
+
+    @once
     def launch(self) -> Launch:
+        cards = ray.cards(self.config, self.ray_nodes()) if self.config.cluster.ray else None
         if self.evaluation is None:
-            return training_launch(self.project, self.project.folder)
-        return sampling_launch(self.project, Path(self.evaluation.checkpoint) if self.evaluation.checkpoint else None)
+            return training_launch(self.project, self.project.folder, cards=cards)
+        checkpoint = Path(self.evaluation.checkpoint) if self.evaluation.checkpoint else None
+        return sampling_launch(self.project, checkpoint, cards)
 
     @contextlib.asynccontextmanager
     async def reward(self) -> AsyncIterator[Reward]:

@@ -72,7 +72,9 @@ def ending(run: Run) -> str:
 
 def trial_episode(project: Project, endpoint: str | None = None, on_status: OnStatus | None = None) -> Trial:
     """The first training task, against an endpoint or else the model itself. A failed episode is returned too."""
-    one = changed(project, evaluation={"samples": 1, "limit": 1})
+    if not project.config.agent.travels:
+        raise WorkbenchError("Its episodes run elsewhere. Try one with `lwb eval --limit 1`.")
+    one = changed(project, evaluation={"samples": 1, "limit": 1}, cluster={"ray": None, "listen": None})
     with tempfile.TemporaryDirectory(prefix="lwb-trial-", ignore_cleanup_errors=True) as folder:
         run = wait(control.start(one, Path(folder), Evaluation(split="train", endpoint=endpoint)), on_status)
         episode = episodes_of(run)[0]

@@ -32,7 +32,7 @@ from pathlib import Path
 from typing import Any
 
 _KEEPER = runpy.run_path(str(Path(__file__).with_name("keeper.py")))
-_EPISODE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
+_EPISODE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "AGL_OPENAI_BASE_URL")
 _NOT_PRELOADED = "WORKBENCH_NOT_PRELOADED"
 # These load on a client's first request rather than with their package, and take most of the time.
 _LAZY_PARTS = {

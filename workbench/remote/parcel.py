@@ -10,6 +10,7 @@ from typing import Any
 
 from rewards.local_imports import with_local_imports
 from workbench.config.project import Project
+from workbench.config.schema import Config
 from workbench.errors import InputError
 from workbench.runs import layout
 from workbench.tasks.files import SPLITS
@@ -52,20 +53,26 @@ def _words(value: Any) -> Iterator[str]:
             yield from _words(each)
 
 
-def _named(project: Project) -> Iterator[Path]:
-    """What the config names by a relative path. Any other path is one on the host."""
-    config, folder = project.config, project.folder
+def _data(project: Project) -> list[str]:
+    """The names of the model, the tasks and the examples."""
+    config = project.config
+    names = [name for split in SPLITS if (name := getattr(config.tasks, split))]
+    matches = [match for name in names for match in glob.glob(name, root_dir=project.folder, recursive=True)]  # noqa: PTH207
+    return [config.model, *names, *matches, *_words(config.sft and config.sft.model_dump(mode="json"))]
 
-    def paths(names: list[str]) -> list[Path]:
-        relative = (name for name in names if name.strip("./") and not name.startswith(("/", "~")))
-        found = (Path(os.path.normpath(folder / name)) for name in relative)
-        # Unlike Path.exists, this accepts a word that is too long to be a file's name.
-        return [path for path in found if os.path.exists(path) and path not in (folder, *folder.parents)]  # noqa: PTH110
 
-    tasks = [name for split in SPLITS if (name := getattr(config.tasks, split))]
-    matches = [match for name in tasks for match in glob.glob(name, root_dir=folder, recursive=True)]  # noqa: PTH207
+def _code(config: Config) -> list[str]:
     sections = [config.agent.model_dump(mode="json", exclude={"python"}), config.reward.model_dump(mode="json")]
-    for path in paths([config.model, *tasks, *matches, *_words([*sections, config.training.swift_args])]):
+    return list(_words(sections))
+
+
+def _named(folder: Path, names: list[str]) -> Iterator[Path]:
+    """What the config names by a relative path. Any other path is one on the host."""
+    relative = (name for name in names if name.strip("./") and not name.startswith(("/", "~")))
+    for path in (Path(os.path.normpath(folder / name)) for name in relative):
+        # Unlike Path.exists, this accepts a word that is too long to be a file's name.
+        if not os.path.exists(path) or path in (folder, *folder.parents):  # noqa: PTH110
+            continue
         if path.is_file() and path.suffix == ".py":
             yield from with_local_imports([path], [path.parent, folder])
         elif not any((each / "pyvenv.cfg").exists() for each in path.parents if each not in (folder, *folder.parents)):
@@ -87,7 +94,7 @@ def _images(project: Project) -> Iterator[Path]:
             yield from (Path(os.path.normpath(path)) for path in found)
 
 
-def _unnamed(folder: Path, excluded: Sequence[str], named: set[Path]) -> Iterator[Path]:
+def _unnamed(folder: Path, excluded: Sequence[str], named: set[Path], option: str) -> Iterator[Path]:
     """Within limits, since a config may lie in a home folder."""
     sizes: dict[str, int] = {}
     for number, path in enumerate(each for each in _walk(folder, excluded) if each not in named):
@@ -97,7 +104,8 @@ def _unnamed(folder: Path, excluded: Sequence[str], named: set[Path]) -> Iterato
             culprit = top if number >= _MOST_FILES else max(sizes, key=sizes.__getitem__)
             raise InputError(
                 f"{folder}: holds over {_MOST_BYTES >> 30} GiB or {_MOST_FILES:,} files that the config does not name. "
-                f"Leave some out, as with --exclude {glob.escape(culprit)}, or give the project a folder of its own."
+                f"Leave some out, as with {option.format(glob.escape(culprit))}, "
+                "or give the project a folder of its own."
             )
         yield path
 
@@ -107,10 +115,25 @@ def pack(project: Project, config: Path, excluded: Sequence[str] = ()) -> Parcel
     if not all(Path(pattern).parts for pattern in excluded):
         raise InputError("--exclude: give a name or a pattern, such as '*.ckpt' or data/raw.")
     try:
-        named = {config, *_named(project), *_images(project)}
-        files = sorted({*named, *_unnamed(folder, excluded, named)})
+        names = [*_data(project), *_code(project.config), *_words(project.config.training.swift_args)]
+        named = {config, *_named(folder, names), *_images(project)}
+        files = sorted({*named, *_unnamed(folder, excluded, named, "--exclude {}")})
         hidden = [path for path in folder.glob(".*") if path.is_file() and path not in named]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Leave it out with --exclude.") from None
     root = Path(os.path.commonpath([folder, *(path.parent for path in files)]))
     return Parcel(root, files, sorted(path.name for path in hidden if not path.name.startswith((".git", ".DS_"))))
+
+
+def pack_for_workers(project: Project) -> Parcel:
+    """Without the model, and without the tasks, whose references a worker has no business with."""
+    folder, excluded = project.folder, [each for each in project.config.cluster.exclude if Path(each).parts]
+    # A task file may be named by an absolute path and still lie in the project.
+    data = [os.path.relpath(project.path(name), folder) for name in _data(project) if "\0" not in name]
+    try:
+        withheld = {*_named(folder, [name for name in data if not name.startswith("..")]), *_images(project)}
+        named = set(_named(folder, _code(project.config)))
+        files = {*named, *_unnamed(folder, excluded, named | withheld, "cluster.exclude: [{}]")} - withheld
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Leave it out with cluster.exclude.") from None
+    return Parcel(Path(os.path.commonpath([folder, *(path.parent for path in files)])), sorted(files), [])

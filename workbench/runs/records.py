@@ -126,6 +126,8 @@ class Episode(Struct, kw_only=True):
     kl: float | None = None
     """Its divergence from the starting model, where the algorithm takes beta times that off the reward."""
     attempt: int = 1
+    worker: str | None = None
+    """The worker that ran it. None is the supervisor itself."""
     policy_version: int | None = None
     reward_version: str | None = None
     started: float | None = None
@@ -190,6 +192,7 @@ class LiveEpisode(Struct, kw_only=True, omit_defaults=True):
     last_text: str = ""
     tool: str | None = None
     """The tool that its last reply called."""
+    worker: str | None = None
 
 
 class Alert(Struct, kw_only=True):
@@ -247,6 +250,19 @@ class Usage(Struct, kw_only=True):
     gpus: list[Gpu] = []
 
 
+class Node(Struct):
+    """A worker."""
+
+    name: str
+    state: Literal["ready", "leaving", "lost"]
+    trains: bool = False
+    slots: int = 0
+    busy: int = 0
+    done: int = 0
+    """The episodes that it has finished since it joined."""
+    machine: Usage | None = None
+
+
 class Process(Struct, kw_only=True):
     """Names a process in a way that a reused id cannot match."""
 
@@ -278,6 +294,8 @@ class Status(Struct, kw_only=True):
     """The oldest few of the episodes in flight."""
     eta_seconds: float | None = None
     machine: Usage | None = None
+    """The supervisor's, with the GPUs of every training node."""
+    nodes: list[Node] = []
     attempt: int = 1
     updated: float | None = None
     supervisor: Process | None = None

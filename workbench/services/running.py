@@ -33,7 +33,7 @@ async def _listening(url: str) -> bool:
     return False
 
 
-async def _healthy(url: str) -> bool:
+async def healthy(url: str) -> bool:
     if not urlsplit(url).path:
         return await _listening(url)
     with contextlib.suppress(aiohttp.ClientError, TimeoutError):
@@ -60,7 +60,7 @@ class _Running:
     async def become_ready(self, service: Service) -> None:
         try:
             async with asyncio.timeout(service.timeout):
-                while not await _healthy(service.health):
+                while not await healthy(service.health):
                     if self._process.returncode is not None:
                         raise self._exited("before it was ready", "Its command has to stay in the foreground.")
                     await asyncio.sleep(0.1)

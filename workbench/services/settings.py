@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, StringConstraints, field_validator
 from workbench.config.section import Section
 
 
-def _address(text: str) -> str:
+def checked_address(text: str) -> str:
     url = text.strip() if "://" in text else f"http://{text.strip()}"
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
@@ -19,7 +19,7 @@ def _address(text: str) -> str:
     return url
 
 
-Address = Annotated[str, AfterValidator(_address)]
+Address = Annotated[str, AfterValidator(checked_address)]
 ServiceName = Annotated[str, StringConstraints(pattern=r"^[\w-]+$")]
 
 

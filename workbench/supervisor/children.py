@@ -6,12 +6,13 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
-import aiohttp
 import psutil
 
+from workbench.cluster.member import Member
 from workbench.health.diagnosis import diagnose_exit
 from workbench.processes.kept import Command, kept
 from workbench.runs import layout
+from workbench.services.running import healthy
 from workbench.supervisor.failure import RunFailedError
 from workbench.supervisor.link import Link
 from workbench.supervisor.stage import Stage
@@ -23,13 +24,9 @@ _FLUSH_SECONDS = 1800
 _TRACK_SECONDS = 2
 
 
-async def _healthy(url: str) -> None:
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as client:
-        while True:
-            with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-                async with client.get(url) as answer:
-                    if answer.ok:
-                        return
+async def _become_healthy(url: str, node: Member | None) -> None:
+    async with asyncio.timeout(_SERVER_START_SECONDS):
+        while not await (node.peer.ask("healthy", url=url) if node else healthy(url)):
             await asyncio.sleep(0.5)
 
 
@@ -45,12 +42,15 @@ class _Children:
     def _log_size(self, name: str) -> int:
         return self._stage.run.files.size(layout.log(name))
 
-    async def start(self, command: Command, stack: contextlib.AsyncExitStack) -> None:
-        name = command.name
+    async def start(self, command: Command, node: Member | None, link: Link, stack: contextlib.AsyncExitStack) -> None:
+        name, log = command.name, self._folder / layout.log(command.name)
         self._log_starts[name] = self._log_size(name)
-        self.processes[name] = await stack.enter_async_context(
-            kept(command, self._folder / layout.log(name), self._folder)
-        )
+        if node:
+            path = stack.enter_context(self._stage.trainers.fleet.hub.link(link.answer))
+            self.exits[await stack.enter_async_context(node.kept(command, log, self._folder, path))] = name
+            return
+        command = replace(command, env=command.env | {"WORKBENCH_SUPERVISOR": link.url})
+        self.processes[name] = await stack.enter_async_context(kept(command, log, self._folder))
         self.exits[asyncio.create_task(self.processes[name].wait())] = name
 
     async def keep_track(self) -> None:
@@ -60,7 +60,7 @@ class _Children:
             # Whatever was logged before the run last got on was survived, and is not the cause of a later failure.
             if progress != (progress := (status.step, status.state == "starting")) and status.state != "stopping":
                 self._log_starts |= sizes
-            sizes = {name: self._log_size(name) for name in self.processes}
+            sizes = {name: self._log_size(name) for name in self._log_starts}
             self._descendants = await asyncio.to_thread(self._family)
             await asyncio.sleep(_TRACK_SECONDS)
 
@@ -106,9 +106,9 @@ async def with_children(launch: Launch, link: Link, stage: Stage, work: Coroutin
         await stack.enter_async_context(link.serving())
         stack.callback(children.end_orphans)
         stack.callback(asyncio.create_task(children.keep_track()).cancel)
-        for command in launch.commands:
+        for command, node in await stage.trainers.placed(launch):
             if children.exits and launch.health_url:
-                await children.alongside(asyncio.wait_for(_healthy(launch.health_url), _SERVER_START_SECONDS))
-            await children.start(replace(command, env=command.env | {"WORKBENCH_SUPERVISOR": link.url}), stack)
+                await children.alongside(_become_healthy(launch.health_url, node))
+            await children.start(command, node, link, stack)
         await children.alongside(work)
-        await asyncio.wait(list(children.exits)[-1:], timeout=_WIND_DOWN_SECONDS)
+        await asyncio.wait(list(children.exits)[-launch.plan.nodes :], timeout=_WIND_DOWN_SECONDS)

@@ -137,8 +137,8 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
     """Returns what has changed since the last attempt. `continuation` explains the options."""
     from workbench.config.project import Project
     from workbench.health.preflight import preflight
+    from workbench.health.subject import Subject
     from workbench.supervisor.continuation import check_layout, continuation
-    from workbench.training.launch import training_launch
 
     run = RunFolder(LocalFiles(folder))
     if run.status().state in ACTIVE_STATES:
@@ -155,7 +155,7 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
         _find_keys(project, evaluation)
         preflight(project, evaluation)
         if checkpoint and plan.step < steps:
-            check_layout(checkpoint, training_launch(project, folder).plan)
+            check_layout(checkpoint, Subject(project).launch().plan)
         writer = RunWriter(folder.resolve(), last.attempt + 1)
         lines = plan.lines()
         if again := [b.step for b in run.batches() if b.phase == "train" and not b.abandoned and b.step > plan.step]:

@@ -71,6 +71,7 @@ class Attempt:
         return LiveEpisode(
             id=self.record.id,
             task_id=self.task.id,
+            worker=self.record.worker,
             activity="scoring" if self.record.end else "model" if self.session.waiting else "agent",
             turns=len(self.session.transcript.turns),
             seconds=round(time.monotonic() - self.began, 1),

@@ -31,7 +31,7 @@ def link_for(stage: Stage, launch: Launch, version: int) -> Link:
 
 
 async def evaluate_weights(stage: Stage, checkpoint: Path | None, version: int, tasks: dict[Phase, list[Task]]) -> None:
-    launch = sampling_launch(stage.project, checkpoint)
+    launch = sampling_launch(stage.project, checkpoint, await stage.trainers.cards())
     link = link_for(stage, launch, version)
 
     async def work() -> None:

@@ -4,14 +4,16 @@ import asyncio
 import contextlib
 import shutil
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
+import msgspec
 import psutil
 import pynvml
 
 from workbench.health.machine import ram
-from workbench.runs.records import Gpu, Usage
+from workbench.runs.records import Gpu, Node, Usage
 from workbench.training.cards import GIB, handle_of
 
 _SECONDS = 1.0
@@ -37,6 +39,8 @@ class Gauges:
         self._folder = folder
         self._devices: list[str] = []
         self._of_step: list[Usage] = []
+        self.nodes: Callable[[], list[Node]] = list
+        """The run's workers, which read their own machines."""
         self.recent: deque[Usage] = deque(maxlen=8)
 
     def use(self, devices: list[str]) -> None:
@@ -60,6 +64,11 @@ class Gauges:
         # A driver or a network disk can take seconds to answer, and the episodes must not wait for that.
         with contextlib.suppress(OSError):
             usage = await asyncio.to_thread(self._read)
+            usage.gpus += [
+                msgspec.structs.replace(gpu, device=f"{node.name}:{gpu.device}")
+                for node in self.nodes()
+                for gpu in (node.machine.gpus if node.machine else ())
+            ]
             self.recent.append(usage)
             self._of_step.append(usage)
 

@@ -61,17 +61,17 @@ class Link:
     async def _get(self, request: web.Request) -> web.Response:
         return _answer(await self.get(**await _body(request)))
 
+    async def answer(self, request: web.Request) -> web.Response:
+        routes = {"work": self._work, "put": self._put, "get": self._get}
+        if (route := routes.get(request.match_info["route"])) is None:
+            raise web.HTTPNotFound
+        return await route(request)
+
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator["Link"]:
         key = secrets.token_urlsafe(24)
         app = web.Application(client_max_size=1 << 30)
-        app.add_routes(
-            [
-                web.post(f"/{key}/work", self._work),
-                web.post(f"/{key}/put", self._put),
-                web.post(f"/{key}/get", self._get),
-            ]
-        )
+        app.router.add_post(f"/{key}/{{route}}", self.answer)
         async with listening(app) as address:
             self.url = f"{address}/{key}"
             yield self

@@ -54,7 +54,8 @@ class Lookout:
 
     def follow(self, plan: Plan) -> None:
         self._plan = plan
-        self.gauges.use([card.device for card in (*plan.training_cards, *plan.server_cards)])
+        own = [] if self._config.cluster.ray else [*plan.training_cards, *plan.server_cards]
+        self.gauges.use([card.device for card in own if card.node == 0])
 
     def circumstances(self) -> Circumstances:
         # By the time that a process is found dead, its memory is free again.
@@ -73,7 +74,7 @@ class Lookout:
 
     def read_moment(self, live: list[LiveEpisode]) -> None:
         status, files = self._status, self._run.files
-        status.live = _unfinished(live)[:_MOST_LIVE]
+        status.live, status.nodes = _unfinished(live)[:_MOST_LIVE], self.gauges.nodes()
         status.machine = self.gauges.recent[-1] if self.gauges.recent else None
         # While a model is downloaded, only the log moves. Later, a hung process may well keep on logging.
         logged = [files.size(name) for name in self._run.logs().values()] if status.state == "starting" else []
@@ -114,6 +115,7 @@ class Lookout:
         """Call it once the run's processes are gone and its last state is set."""
         status = self._status
         await self.gauges.sample()
+        status.nodes = []
         status.machine = self.gauges.recent[-1] if self.gauges.recent else None
         status.alerts = [alert for alert in status.alerts if not RULES[alert.name].live]
         if self._webhook:

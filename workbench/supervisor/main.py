@@ -30,13 +30,16 @@ from workbench.services.running import ServiceError, services
 from workbench.supervisor.control import project_of
 from workbench.supervisor.evaluation import run_evaluation
 from workbench.supervisor.failure import RunFailedError, RunStoppedError
+from workbench.supervisor.fleet import Fleet
 from workbench.supervisor.lookout import Lookout
 from workbench.supervisor.pace import evaluation_seconds_left
 from workbench.supervisor.reporting import report
 from workbench.supervisor.rollouts import Rollouts
 from workbench.supervisor.scratch import scratch_folder
+from workbench.supervisor.seats import Here
 from workbench.supervisor.stage import Stage
 from workbench.supervisor.tracking import Tracking
+from workbench.supervisor.trainers import Trainers
 from workbench.supervisor.training import TrainingRun
 from workbench.supervisor.watchdog import Watchdog
 from workbench.supervisor.workspaces import Workspaces
@@ -107,19 +110,27 @@ class Supervisor:
             self._announce(project, reward)
             for name, note in (await reward.check()).items():
                 self._writer.event("notice", f"{name}: {note}")
-            runner = await stack.enter_async_context(config.agent.runner(project.site(folder, scratch)))
-            gateway = await stack.enter_async_context(Gateway().serving())
+            evaluation = self._run.info.evaluation
+            nodes = config.cluster.training_nodes if evaluation is None else int(evaluation.endpoint is None)
+            fleet = Fleet(project, self._run.info.name, self._writer, reward, scratch)
+            lookout.gauges.nodes = fleet.nodes
+            await stack.enter_async_context(fleet.serving(nodes))
+            if slots := config.local_slots:
+                runner = await stack.enter_async_context(config.agent.runner(project.site(folder, scratch)))
+                gateway = await stack.enter_async_context(Gateway().serving())
+                fleet.seats.offer(Here(gateway, runner, slots), slots)
             workspaces = Workspaces(folder, scratch, config.agent.keep_workspaces)
-            self._rollouts = Rollouts(config, gateway, runner, reward, workspaces, self._status, ImageStore(folder))
+            self._rollouts = Rollouts(config, fleet, reward.version, workspaces, self._status, ImageStore(folder))
             watchdog = Watchdog(
                 config.training.tasks_per_step * config.training.samples_per_task, lookout.circumstances
             )
-            stage = Stage(project, self._run, self._writer, self._status, self._rollouts, watchdog, lookout)
-            if evaluation := self._run.info.evaluation:
-                await run_evaluation(stage, evaluation)
+            trainers = Trainers(project, fleet, self._writer, self._status, nodes)
+            stage = Stage(project, self._run, self._writer, self._status, self._rollouts, watchdog, lookout, trainers)
+            if evaluation:
+                await fleet.alongside(run_evaluation(stage, evaluation))
             else:
                 self._training = TrainingRun(stage)
-                await self._training.run()
+                await fleet.alongside(self._training.run())
 
     def _must_stop_now(self) -> bool:
         request = self._run.files.read(layout.STOP_REQUEST).strip()

@@ -2,24 +2,27 @@
 
 import asyncio
 import itertools
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from rewards import Reward
-from workbench.agents.kind import Assignment, HostError, Outcome, Runner
+from workbench.agents.kind import HostError, LostError, Outcome
 from workbench.config.schema import Config
 from workbench.errors import InputError
 from workbench.gateway.calls import Policy, Sampling
-from workbench.gateway.server import Gateway
 from workbench.gateway.session import Limits, Session
 from workbench.images import ImageError
 from workbench.runs.images import ImageStore
 from workbench.runs.records import Batch, Episode, LiveEpisode, Status, TokenSequence
 from workbench.supervisor.episode import Attempt
+from workbench.supervisor.fleet import Fleet
 from workbench.supervisor.workspaces import Workspaces
 from workbench.tasks.task import Task
+
+# An episode may itself be what kills its worker, by taking all the memory, say.
+_MOST_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,19 @@ class Rollouts:
     def __init__(
         self,
         config: Config,
-        gateway: Gateway,
-        runner: Runner,
-        reward: Reward,
+        fleet: Fleet,
+        reward_version: str,
         workspaces: Workspaces,
         status: Status,
         images: ImageStore,
     ) -> None:
         self._config = config
-        self._gateway = gateway
-        self._runner = runner
-        self._reward = reward
+        self._fleet = fleet
+        self._seats = fleet.seats
+        self._reward_version = reward_version
         self._workspaces = workspaces
         self._status = status
         self._images = images
-        self._slots = asyncio.Semaphore(config.agent.concurrency)
         self._in_flight: dict[str, Attempt] = {}
         self._serial = itertools.count()
 
@@ -92,7 +93,7 @@ class Rollouts:
             status="unscored",
             reward=None,
             policy_version=order.version,
-            reward_version=self._reward.version,
+            reward_version=self._reward_version,
             started=round(time.time(), 3),
             reference=task.reference,
             fields=task.fields,
@@ -102,17 +103,25 @@ class Rollouts:
         return Attempt(record, task, session, self._workspaces.create())
 
     async def _play(self, order: Order, task: Task, number: int, sample: int) -> Attempt:
-        async with self._slots:
-            attempt = self._begin(order, task, number, sample)
-            self._in_flight[attempt.record.id] = attempt
-            session = attempt.session
-            try:
-                with self._gateway.admit(session) as url:
-                    outcome = await self._runner(Assignment(task, session, url, attempt.workspace))
-            except HostError as error:
-                outcome, session.end, session.error = Outcome(), "error", str(error)
-            finally:
-                session.close()
+        for tries in range(1, _MOST_TRIES + 1):
+            async with self._seats.take(urgent=tries > 1) as host:
+                attempt = self._begin(order, task, number, sample)
+                attempt.record.worker, session = host.name, attempt.session
+                self._in_flight[attempt.record.id] = attempt
+                try:
+                    outcome = await host.play(task, session, attempt.workspace)
+                    break
+                except HostError as error:
+                    outcome, session.end, session.error = Outcome(), "error", str(error)
+                    if not isinstance(error, LostError):
+                        break
+                finally:
+                    session.close()
+            if tries < _MOST_TRIES:
+                del self._in_flight[attempt.record.id]
+                shutil.rmtree(attempt.workspace, ignore_errors=True)
+        else:
+            session.error = f"{session.error} That has happened {_MOST_TRIES} times to this episode."
         attempt.conclude(outcome)
         self._status.episodes_done += 1
         return attempt
@@ -126,7 +135,7 @@ class Rollouts:
         attempts = await asyncio.gather(*(self._play(order, task, number, n + 1) for n in range(order.samples)))
         scorable = [attempt for attempt in attempts if attempt.scorable]
         began = time.monotonic()
-        verdicts = await self._reward.score_group([attempt.submission() for attempt in scorable])
+        verdicts = await self._fleet.score_group([attempt.submission() for attempt in scorable])
         scoring_seconds = time.monotonic() - began
         for attempt, verdict in zip(scorable, verdicts, strict=True):
             attempt.judge(verdict)
@@ -146,18 +155,26 @@ class Rollouts:
     async def run(self, order: Order, tasks: Sequence[Task], on_group: Callable[[Group], None], first: int = 1) -> None:
         """Calls `on_group` as each task's group is scored. Groups are numbered from `first`."""
         self._status.episodes_total += len(tasks) * order.samples
-        numbered = enumerate(tasks, first)
+        running: set[asyncio.Task[None]] = set()
+        room = self._seats.changed
 
-        async def work() -> None:
-            for number, task in numbered:
-                on_group(await self._group(order, task, number))
+        async def work(task: Task, number: int) -> None:
+            on_group(await self._group(order, task, number))
 
-        # As many groups as slots, so that the slots stay full even when every group waits for a single straggler.
-        workers = [asyncio.create_task(work()) for _ in range(min(len(tasks), self._config.agent.concurrency + 1))]
+        def ended(group: asyncio.Task[None]) -> None:
+            running.discard(group)
+            room.set()
+
         try:
-            await asyncio.gather(*workers)
+            async with asyncio.TaskGroup() as groups:
+                for number, task in enumerate(tasks, first):
+                    # As many groups as slots, so that the slots stay full even when each waits for one straggler.
+                    while len(running) > self._seats.total:
+                        room.clear()
+                        await room.wait()
+                    running.add(group := groups.create_task(work(task, number)))
+                    group.add_done_callback(ended)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
             self._in_flight.clear()

@@ -76,7 +76,7 @@ class SftStage:
             return
         self._status.phase = "sft"
         project, progress = self._stage.project, self._progress
-        plan = training_launch(project, self._folder).plan
+        plan = training_launch(project, self._folder, cards=await self._stage.trainers.cards()).plan
         if not progress.trained:
             fresh = sft_launch(project, self._sft, plan, self._folder).plan
             # DeepSpeed loads an optimiser's state only as it was sharded.

@@ -12,6 +12,7 @@ from workbench.runs.records import Phase, Status
 from workbench.runs.writer import BatchWriter, RunWriter
 from workbench.supervisor.lookout import Lookout
 from workbench.supervisor.rollouts import Group, Order, Rollouts
+from workbench.supervisor.trainers import Trainers
 from workbench.supervisor.watchdog import Watchdog
 from workbench.tasks.task import Task
 
@@ -25,6 +26,7 @@ class Stage:
     rollouts: Rollouts
     watchdog: Watchdog
     lookout: Lookout
+    trainers: Trainers
 
     @contextlib.contextmanager
     def batch(self, phase: Phase, step: int) -> Iterator[BatchWriter]:

@@ -105,7 +105,7 @@ class TrainingRun:
                 weights = self._folder / layout.SFT_MODEL if phase == "after" else None
                 await evaluate_weights(self._stage, weights, 0, {phase: tasks})
         elif start < self._training.steps:
-            launch = training_launch(self._stage.project, self._folder, checkpoint)
+            launch = training_launch(self._stage.project, self._folder, checkpoint, await self._stage.trainers.cards())
             link = link_for(self._stage, launch, start)
             await with_children(launch, link, self._stage, self._drive(link, launch.plan))
         elif due := self._due(start):

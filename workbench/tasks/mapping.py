@@ -165,7 +165,8 @@ class Mapper:
                 messages = [{"role": "system", "content": self._reading.system}, *messages]
         own = [*own, {"images": names}] if names else own
         task_id = content_id(own, value["reference"], fields) if blank(value["id"]) else str(value["id"]).strip()
-        return Task(task_id, messages, value["reference"], fields, layout.exposure), topic
+        row = dict(cells) if "row" in layout.exposure.expose else None
+        return Task(task_id, messages, value["reference"], fields, layout.exposure, row), topic
 
     def _own_messages(self, cells: Cells, layout: _Layout, prompt: Any, has_images: bool) -> list[Message]:
         if not (paths := layout.candidates["prompt"]):

@@ -72,7 +72,7 @@ def _review_exposure(result: Preview, files: TaskFiles) -> None:
     reference = result.mapping.get("reference")
     if reference and fold(reference) in map(fold, placeholders(files.template or "")):
         result.notes.append(f'tasks.template puts "{reference}" in the prompt, so the policy sees the reference.')
-    known = {*map(fold, result.columns), "reference"}
+    known = {*map(fold, result.columns), "reference", "row"}
     for key, names in (("expose", files.expose), ("hide", files.hide)):
         result.notes += [
             f'tasks.{key}: the first rows have no column "{name}". {suggest(name, result.columns)}'

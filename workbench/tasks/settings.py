@@ -27,6 +27,6 @@ class Reading(Section):
     system: str | None = None
     """A system prompt for every task that has none of its own."""
     expose: list[str] = []
-    """Fields that the agent gets although they look like answers. `reference` gives it the reference."""
+    """Fields that the agent gets although they look like answers. `reference` gives it the reference, `row` all."""
     hide: list[str] = []
     """Further fields that only rewards get."""

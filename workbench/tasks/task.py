@@ -19,6 +19,8 @@ class Task:
     fields: dict[str, Any] = field(default_factory=dict)
     """The other columns, all of which rewards get."""
     exposure: Exposure = field(default=Exposure(), compare=False, repr=False)
+    row: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """As the file has it. It is kept only if `tasks.expose` has `row`."""
 
     @property
     def images(self) -> list[str]:
@@ -28,6 +30,7 @@ class Task:
     def for_agent(self) -> dict[str, Any]:
         """The task without the reference, and without the fields that would give it away."""
         task = {"id": self.id, "messages": with_data_urls(self.messages), "fields": self.exposure.visible(self.fields)}
+        task |= {} if self.row is None else {"row": self.row}
         return task | {"reference": self.reference} if self.exposure.shows_reference else task
 
 

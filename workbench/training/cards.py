@@ -17,6 +17,7 @@ class Card:
     total: int | None = None
     free: int | None = None
     """Both in bytes. None for a card that is only supposed, in a dry run."""
+    node: int = 0
 
 
 def visible_names() -> list[str] | None:

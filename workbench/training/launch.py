@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -57,13 +58,28 @@ def environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str,
     if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)
-        variables["OMP_NUM_THREADS"] = str(max(1, cores // plan.ranks))
+        variables["OMP_NUM_THREADS"] = str(max(1, cores * plan.nodes // plan.ranks))
     return variables
 
 
 def torchrun(plan: Plan, port: int) -> list[str]:
-    rendezvous = {"nproc_per_node": plan.ranks, "master_addr": "127.0.0.1", "master_port": port}
-    return ["-m", "torch.distributed.run", *as_argv(rendezvous)]
+    rendezvous = {"nproc_per_node": plan.ranks // plan.nodes, "master_addr": "127.0.0.1", "master_port": port}
+    several = {"nnodes": plan.nodes, "node_rank": 0} if plan.nodes > 1 else {}
+    return ["-m", "torch.distributed.run", *as_argv(several | rendezvous)]
+
+
+def on_nodes(launch: Launch, address: str, port: int | None = None) -> Launch:
+    """Its torchrun command, once for each node. They meet at the first node's address."""
+    plan, commands = launch.plan, []
+    for command, node in product(launch.commands, range(plan.nodes)):
+        argv = list(command.argv)
+        for name, value in {"node_rank": node, "master_addr": address, "master_port": port}.items():
+            if value is not None:
+                argv[argv.index(f"--{name}") + 1] = str(value)
+        devices = ",".join(card.device for card in plan.training_cards if card.node == node)
+        name = f"{command.name}-node{node}" if node else command.name
+        commands.append(Command(name, argv, command.env | {"CUDA_VISIBLE_DEVICES": devices}))
+    return replace(launch, commands=commands)
 
 
 def training_commands(
@@ -100,9 +116,17 @@ def _as_installed(project: Project) -> Config:
     return config.model_copy(update={"hardware": hardware.model_copy(update={"sampler": "transformers"})})
 
 
-def training_launch(project: Project, folder: Path, resume: Path | None = None, *, dry_run: bool = False) -> Launch:
+def training_launch(
+    project: Project,
+    folder: Path,
+    resume: Path | None = None,
+    cards: list[Card] | None = None,
+    *,
+    dry_run: bool = False,
+) -> Launch:
+    """`cards` are those of the training nodes. Default: this machine's."""
     shape, config = read_shape(project.model, project.config.hub), _as_installed(project)
-    plan = make_plan(config, shape, detect_cards(), dry_run=dry_run)
+    plan = make_plan(config, shape, detect_cards() if cards is None else cards, dry_run=dry_run)
     if config is not project.config and plan.preset != "cpu":
         command = install_command(project.training_python, "gpu")
         plan = replace(plan, reasons=(*plan.reasons, f"Sampling with Transformers. vLLM is much faster: {command}"))
@@ -113,10 +137,10 @@ def training_launch(project: Project, folder: Path, resume: Path | None = None, 
     )
 
 
-def sampling_launch(project: Project, checkpoint: Path | None) -> Launch:
+def sampling_launch(project: Project, checkpoint: Path | None, cards: list[Card] | None = None) -> Launch:
     whole = checkpoint is not None and (checkpoint / "config.json").is_file()
     shape = read_shape(str(checkpoint) if whole else project.model, project.config.hub)
-    plan = make_sampling_plan(_as_installed(project), shape, detect_cards())
+    plan = make_sampling_plan(_as_installed(project), shape, detect_cards() if cards is None else cards)
     argv = [project.training_python, str(PLUGIN), *as_argv(sampler_arguments(project, plan, checkpoint))]
     command = Command(
         "sampler", argv, environment("sampler", replace(plan, ranks=1), plan.training_cards, project.config.hub)

@@ -35,6 +35,8 @@ class Plan:
     deepspeed: Literal["zero2", "zero3"] | None = None
     micro_batch: int = 1
     vllm_share: float = 0.5
+    nodes: int = 1
+    """The machines among which the ranks are divided evenly."""
     memory: Memory | None = None
     reasons: tuple[str, ...] = ()
     """Why the planner chose as it did, for the user."""

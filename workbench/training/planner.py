@@ -178,16 +178,28 @@ def make_sampling_plan(config: Config, shape: Shape | None, visible: list[Card])
 def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_run: bool = False) -> Plan:
     hardware, training = config.hardware, config.training
     context = context_length(training, shape)
-    preset, reasons = hardware.preset, []
+    preset, nodes, reasons = hardware.preset, config.cluster.training_nodes, []
+    if nodes < config.cluster.nodes:
+        reasons.append("Training on this machine alone, because the config has neither cluster.ray nor cluster.listen.")
+    if nodes > 1 and (preset == "rollout-server" or hardware.rollout_gpus):
+        raise InputError("cluster.nodes: rollout-server runs on one node. Use multi-gpu or megatron.")
     if preset == "auto":
-        preset, why = automatic_preset(hardware, choose_cards(hardware, preset, visible) if visible else [])
+        preset, why = automatic_preset(hardware, choose_cards(hardware, preset, visible, nodes) if visible else [])
         if preset == "cpu" and hardware.gpus:
             raise InputError("hardware.gpus: no GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
         reasons.append(f"Preset {preset}, because {why}.")
     check_keys_apply(hardware, preset)
     if preset == "cpu":
         sampler: Literal["colocated", "transformers"] = "colocated" if hardware.sampler == "vllm" else "transformers"
-        plan = Plan(preset, context, sampler, ranks=hardware.processes, reasons=tuple(reasons), vllm_share=0.2)
+        plan = Plan(
+            preset,
+            context,
+            sampler,
+            ranks=hardware.processes * nodes,
+            nodes=nodes,
+            reasons=tuple(reasons),
+            vllm_share=0.2,
+        )
         if sampler == "colocated":
             plan = replace(plan, sampler_parallel=hardware.sampler_parallel or 1)
         check_layout(plan, shape)
@@ -200,12 +212,12 @@ def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_r
         )
     if hardware.sampler == "transformers" and preset in ("rollout-server", "megatron"):
         raise InputError(f"hardware.sampler: {preset} samples only with vLLM. Remove the key, or use multi-gpu.")
-    cards = choose_cards(hardware, preset, visible or supposed_cards(hardware))
-    base = Plan(preset, context, "server" if preset == "rollout-server" else "colocated")
+    cards = choose_cards(hardware, preset, visible or supposed_cards(hardware), nodes)
+    base = Plan(preset, context, "server" if preset == "rollout-server" else "colocated", nodes=nodes)
     if hardware.sampler == "transformers":
         base = replace(base, sampler="transformers")
     plan, lack = _on_gpus(base, config, shape, cards)
-    if lack and hardware.preset == "auto" and preset == "multi-gpu" and base.sampler == "colocated":
+    if lack and hardware.preset == "auto" and preset == "multi-gpu" and base.sampler == "colocated" and nodes == 1:
         apart = replace(base, preset="rollout-server", sampler="server")
         halved = hardware.model_copy(update={"rollout_gpus": len(cards) // 2})
         try:

@@ -1,6 +1,7 @@
 """Which preset a run uses, and on which cards."""
 
 import math
+from dataclasses import replace
 
 from workbench.config.schema import Hardware, Preset
 from workbench.errors import InputError
@@ -9,7 +10,15 @@ from workbench.training.cards import GIB, Card, visible_names
 FEWEST_GPUS = {"one-gpu": 1, "two-gpu-shared": 2, "multi-gpu": 2, "rollout-server": 2, "megatron": 1}
 
 
-def choose_cards(hardware: Hardware, preset: Preset, visible: list[Card]) -> list[Card]:
+def choose_cards(hardware: Hardware, preset: Preset, visible: list[Card], nodes: int = 1) -> list[Card]:
+    """Equally many on each node. One that has not been seen yet is taken to be like the first."""
+    each = [[card for card in visible if card.node == node] for node in range(nodes)]
+    each = [cards or [replace(card, node=node) for card in each[0]] for node, cards in enumerate(each)]
+    chosen = [_on_one_node(hardware, preset, cards) for cards in each]
+    return [card for cards in chosen for card in cards[: min(map(len, chosen))]]
+
+
+def _on_one_node(hardware: Hardware, preset: Preset, visible: list[Card]) -> list[Card]:
     wanted = hardware.gpus
     if isinstance(wanted, list):
         if max(wanted) >= len(visible):

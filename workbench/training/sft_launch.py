@@ -65,5 +65,5 @@ def merge_launch(project: Project, plan: Plan, adapter: Path, output: Path) -> L
     arguments = model_arguments(project, plan) | {"adapters": adapter, "merge_lora": True, "device_map": "cpu"}
     arguments = with_users(arguments | {"output_dir": output}, project, ("external_plugins", "model_revision"))
     argv = [project.training_python, str(PLUGIN), *as_argv(arguments)]
-    plan = replace(plan, ranks=1, sampler="transformers", server_cards=[], reasons=())
+    plan = replace(plan, ranks=1, nodes=1, sampler="transformers", server_cards=[], reasons=())
     return Launch(plan, [Command("sft-merge", argv, environment("sft-merge", plan, [], project.config.hub))])

@@ -21,6 +21,7 @@ from workbench.gateway.protocols.exchange import (
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use"}
 _ERROR_TYPES = {"policy": "api_error", "unknown": "not_found_error", "large": "request_too_large"}
+_ERROR_TYPES |= {"stranger": "authentication_error"}
 # Claude Code puts this in the system prompt for Anthropic's servers. It differs from call to call.
 _BILLING = "x-anthropic-billing-header:"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.health.checks import agent, hardware, host, images, model, reward, sft, stack, tasks, trackers
+from workbench.health.checks import agent, cluster, hardware, host, images, model, reward, sft, stack, tasks, trackers
 from workbench.health.result import Finding
 from workbench.health.subject import Subject
 
@@ -26,6 +26,7 @@ CHECKS = [
     Check("agent", agent.present, "every run"),
     Check("images", images.passed_on, "every run"),
     Check("reward", reward.loads, "every run"),
+    Check("cluster", cluster.joinable, "every run"),
     Check("episode", agent.rehearsed),
     Check("references", reward.references),
     Check("junk", reward.junk),
@@ -34,6 +35,7 @@ CHECKS = [
     Check("model", model.available, "a local model"),
     Check("vision", images.seen, "a local model"),
     Check("vocabulary", model.vocabulary),
+    Check("nodes", cluster.training_nodes, "a local model"),
     Check("gpus", hardware.gpus),
     Check("plan", hardware.plan, "a local model"),
     Check("backends", stack.backends, "a local model"),

@@ -1,21 +1,27 @@
 """Checks of the agent."""
 
-import shutil
-
 from workbench.errors import InputError
 from workbench.health.result import Finding, fail, ok, warn
 from workbench.health.subject import Subject
+from workbench.tasks.names import fold
 
 
 def present(subject: Subject) -> Finding:
-    project, agent = subject.project, subject.config.agent
-    if shutil.which(project.agent_python) is None:
-        raise InputError(f"agent.python: {project.agent_python} is not an interpreter. Give the path of one.")
-    agent.check(project.folder)
+    agent = subject.config.agent
+    if agent.needs_rows and "row" not in map(fold, subject.config.tasks.expose):
+        raise InputError(
+            f"tasks.expose: a {agent.kind} agent gets each task's whole row, with its answer. "
+            "Allow that with `expose: [row]`."
+        )
+    if subject.config.local_slots or subject.config.cluster.ray:
+        subject.project.check_agent()
     return ok(f"A {agent.kind} agent, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode.")
 
 
 def rehearsed(subject: Subject) -> Finding:
+    config = subject.config
+    if not config.agent.travels or not (config.local_slots or config.cluster.ray):
+        return warn("Not checked, because the episodes run elsewhere.", "Try one with `lwb eval --limit 1`.")
     episode = subject.rehearsal()
     error = (episode.error or "").removeprefix("No reply yet. ").strip().partition("\n")[0]
     if not episode.turns:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ class Link:
 
     def post(self, route: str, **body: Any) -> Any:
         # A connection per request: an update can outlast any keep-alive.
-        connection = HTTPConnection(self._url.netloc)
+        connection = (HTTPSConnection if self._url.scheme == "https" else HTTPConnection)(self._url.netloc)
         try:
             connection.request("POST", f"{self._url.path}/{route}", json.dumps(body).encode())
             response = connection.getresponse()

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from widgets.chart import meter
 from widgets.lines import MISSING, Line, Part, duration, fit
-from workbench.runs.records import Gpu, Status, Usage
+from workbench.runs.records import Gpu, Node, Status
 from workbench.tui.monitor.snapshot import History
 from workbench.tui.monitor.summary import checkpoints
 
@@ -29,9 +29,13 @@ def _memory(gpu: Gpu) -> str:
     return f"{_size(gpu.used_gib or 0)}/{_size(gpu.total_gib)} GiB" if gpu.total_gib else MISSING
 
 
-def at_a_glance(usage: Usage | None, history: History) -> tuple[Line, Line]:
+def at_a_glance(status: Status, history: History) -> tuple[Line, Line]:
     """One row. Of several GPUs, it has the fullest and their mean load."""
     left: list[Part] = []
+    usage, workers = status.machine, [node for node in status.nodes if node.state != "lost"]
+    if status.nodes:
+        left += [(f" {len(workers)} worker{'s' * (len(workers) != 1)} ", "dim")]
+        left += [f"{sum(node.busy for node in workers)}/{sum(node.slots for node in workers)} "]
     if usage and usage.gpus:
         loads = [gpu.busy for gpu in usage.gpus if gpu.busy is not None]
         left += [(" GPU " if len(usage.gpus) == 1 else f" {len(usage.gpus)} GPUs ", "dim")]
@@ -55,19 +59,38 @@ def _shares(heading: str, seconds: dict[str, float]) -> list[Line]:
     return [[(fit(heading, 11), "dim"), fit(duration(total), 8), parts]] if seconds else []
 
 
+def _nodes(nodes: list[Node]) -> list[Line]:
+    lines: list[Line] = [[(f"{fit('Worker', 21)}{'slots':>7}{'done':>8}  {'CPU':>4}  RAM", "dim")]] if nodes else []
+    for node in nodes:
+        slots = f"{node.busy}/{node.slots}" if node.state == "ready" else node.state
+        line: list[Part] = [
+            fit(node.name, 21),
+            (f"{slots:>7}", "red" if node.state == "lost" else ""),
+            f"{node.done:>8,}",
+        ]
+        if usage := node.machine:
+            line.append(
+                f"  {usage.cpu_busy:>4.0%}  {fit(f'{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} GiB', 14)}"
+            )
+        lines.append([*line, ("  trains" if node.trains else "", "dim")])
+    return lines
+
+
 def in_full(status: Status, history: History, width: int) -> list[Line]:
     def row(label: str, share: float, figures: str, metric: str = "") -> Line:
         past = history.past(metric, width - 52)
         return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 22), (past, "cyan")]
 
-    lines = _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
+    lines = _nodes(status.nodes)
+    lines += _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
     if status.checkpoint:
         lines.append([(fit("Saved", 11), "dim"), checkpoints(status)])
     if (usage := status.machine) is None:
         return [*lines, [("This run does not record the use of its machine.", "dim")]]
     for gpu in usage.gpus:
         figures = _memory(gpu) + ("" if gpu.busy is None else f"  {gpu.busy:.0%} busy")
-        lines.append(row(f"GPU {gpu.device}", (gpu.used_gib or 0) / (gpu.total_gib or 1), figures))
+        node, _, device = gpu.device.rpartition(":")
+        lines.append([*row(f"GPU {device}", (gpu.used_gib or 0) / (gpu.total_gib or 1), figures), (node, "dim")])
     ram = f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} GiB"
     lines.append(row("RAM", usage.ram_gib / (usage.ram_total_gib or 1), ram, "machine/ram_gib"))
     lines.append(row("CPU", usage.cpu_busy, f"{usage.cpu_busy:.0%} busy", "machine/cpu_busy"))

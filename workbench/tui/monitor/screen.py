@@ -121,7 +121,7 @@ class Monitor(ControlPage):
         self._progress.display = active or self.can("resume")
         self._progress.show(*summary.progress(snapshot))
         self._machine.display = active and status.machine is not None
-        self._machine.show(*machine.at_a_glance(status.machine, history))
+        self._machine.show(*machine.at_a_glance(status, history))
         self._vitals.show(partial(vitals, snapshot))
         if earlier is None or earlier.history is not history:
             lines: list[Line] = []

@@ -51,7 +51,8 @@ def live_episodes(status: Status) -> Table[LiveEpisode]:
     def draw(episode: LiveEpisode, width: int) -> Line:
         doing = episode.tool if episode.tool and episode.activity == "agent" else episode.activity
         figures = f" {fit(doing, 10)}{episode.turns:>3} {duration(episode.seconds):>7}  "
-        return [fit(episode.task_id, 16), figures, (fit(one_line(episode.last_text[:500]), width - 40), "dim")]
+        said = (f"on {episode.worker}: " if episode.worker else "") + episode.last_text[:500]
+        return [fit(episode.task_id, 16), figures, (fit(one_line(said), width - 40), "dim")]
 
     left = status.episodes_total - status.episodes_done
     some = f"the oldest {len(status.live)} of {left} to go" if left > len(status.live) else ""

@@ -1,0 +1,41 @@
+"""`lwb cloud`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from widgets.text import printable
+from workbench.cluster.cloud import IGNORED, cloud_task
+from workbench.cluster.settings import TOKEN
+from workbench.config.loading import FILE_NAME, load_project
+from workbench.errors import InputError
+
+
+@click.command("cloud")
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option("--gpus", metavar="NAME[:N]", help="The GPUs of one machine, as SkyPilot names them: H100, L4:2.")
+@click.option("--runs", metavar="DIR", help="Where runs are stored there. Several nodes have to share it.")
+@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Default: sky.yaml beside CONFIG.")
+def command(config: Path, gpus: str | None, runs: str | None, output: Path | None) -> None:
+    """Write a SkyPilot task that trains CONFIG, and print how to launch, watch and end it. Nothing is rented."""
+    project = load_project(config)
+    file = project.folder / (FILE_NAME if config.is_dir() else config.name)
+    task, output = cloud_task(project, file, gpus, runs), output or project.folder / "sky.yaml"
+    try:
+        with output.open("x", encoding="utf-8") as stream:
+            stream.write(task.text)
+        if not (ignore := project.folder / ".skyignore").exists():
+            ignore.write_text(IGNORED)
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Choose another --output.") from None
+    secret = f" --secret {TOKEN}" if project.config.cluster.nodes > 1 or project.config.cluster.listen else ""
+    run = shlex.quote(task.run)
+    lines = [
+        f"Wrote {output}. Next:\n",
+        f"  sky launch -c {task.name} -i 30{secret} {shlex.quote(str(output))}",
+        f"  lwb open {run}",
+        f"  rsync -a {run} runs/",
+        f"  sky down {task.name}",
+    ]
+    click.echo(printable("\n".join(lines)))

@@ -1,0 +1,175 @@
+"""A worker's life: reach the run, get ready, work, and start over when the connection is lost."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from rewards import Reward, RewardConfig, RewardError
+from workbench.cluster import wire
+from workbench.cluster.duties import Duties
+from workbench.cluster.hub import VERSION_HEADER, version
+from workbench.cluster.peer import MOST_BYTES, GoneError, Peer
+from workbench.cluster.routes import address_towards
+from workbench.cluster.settings import TOKEN, token_in
+from workbench.config.keys import adopt_keys
+from workbench.config.project import Project, interpreter
+from workbench.config.schema import Config
+from workbench.errors import InputError, WorkbenchError
+from workbench.gateway.server import Gateway
+from workbench.supervisor.gauges import Gauges
+from workbench.supervisor.scratch import scratch_folder
+from workbench.training.cards import detect_cards
+
+_RETRY_SECONDS = 1.0
+_CONNECT_SECONDS = 10
+_USAGE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Options:
+    url: str
+    offer: wire.Offer
+    project: Path | None = None
+    """This machine's own copy, in place of the one that the run would send."""
+    python: str | None = None
+    stay: bool = False
+
+
+class Worker:
+    def __init__(self, options: Options, say: Callable[[str], None]) -> None:
+        self._options, self._say = options, say
+        self._token = token_in(TOKEN, "the run's token")
+        del os.environ[TOKEN]
+        self._peer: Peer | None = None
+        self._leaving = False
+        self._dismissed = asyncio.Event()
+
+    def leave(self) -> bool:
+        """Takes no more work, and ends once the rest is done. False if there is nothing to wait for."""
+        if self._leaving or self._peer is None or self._options.offer.trains:
+            return False
+        self._leaving = True
+        self._peer.tell("leave")
+        self._say("Finishing the episodes in flight. Interrupt again to hand them back instead.")
+        return True
+
+    async def _dismiss(self, why: str) -> None:
+        self._dismissed.set()
+        self._say(why)
+
+    async def _project(self, terms: wire.Terms, duties: Duties, scratch: Path) -> Project:
+        options, config = self._options, Config.model_validate(terms.config)
+        folder = options.project
+        if folder is None:
+            await duties.fetch(terms.project, scratch / "project")
+            folder = scratch / "project" / terms.folder
+            folder.mkdir(parents=True, exist_ok=True)
+            config.agent.python = terms.python
+        if options.python:
+            config.agent.python = interpreter(options.python, Path.cwd())
+        adopt_keys(config, folder)
+        os.environ.pop(TOKEN, None)
+        return Project(config, folder)
+
+    async def _get_ready(self, duties: Duties, scratch: Path, stack: contextlib.AsyncExitStack) -> None:
+        peer, offer = duties.peer, self._options.offer
+        terms = msgspec.convert(await peer.ask("terms"), wire.Terms)
+        project = await self._project(terms, duties, scratch)
+        config, own = project.config, scratch / "own"
+        own.mkdir()
+        peer.patience = config.cluster.lease_seconds
+        slots = (config.agent.concurrency if offer.slots is None else offer.slots) if config.agent.travels else 0
+        versions = None
+        try:
+            if slots:
+                project.check_agent()
+                site = project.site(scratch / "run", own)
+                duties.runner = await stack.enter_async_context(config.agent.runner(site))
+                duties.gateway = await stack.enter_async_context(Gateway().serving())
+            if offer.scores and terms.scored:
+                python = project.agent_python if config.agent.python else None
+                ungated = {n: config.reward.components[n].model_copy(update={"only_if": None}) for n in terms.scored}
+                part = RewardConfig(components=ungated)
+                duties.reward = await stack.enter_async_context(Reward(part, project.folder, python=python))
+                await duties.reward.check()
+                versions = duties.reward.component_versions
+        except (WorkbenchError, RewardError) as error:
+            await peer.ask("unfit", name=offer.name, cause=str(error))
+            raise InputError(f"This machine cannot work for {terms.run}. {error}") from None
+        address = offer.address or address_towards(urlsplit(self._options.url).hostname or "")
+        offer = msgspec.structs.replace(offer, slots=slots, address=address)
+        name = await peer.ask("join", offer=offer, versions=versions)
+        self._peer = peer
+        self._say(f"Joined {terms.run} as {name}, with {slots} slots.")
+
+    async def _take_part(self, duties: Duties, scratch: Path, stack: contextlib.AsyncExitStack) -> None:
+        with contextlib.suppress(GoneError):
+            await self._get_ready(duties, scratch, stack)
+            gauges = Gauges(scratch)
+            gauges.use([card.device for card in detect_cards()] if self._options.offer.trains else [])
+            while True:
+                await gauges.sample()
+                gauges.metrics()
+                if gauges.recent:
+                    duties.peer.tell("usage", usage=gauges.recent[-1])
+                await asyncio.sleep(_USAGE_SECONDS)
+
+    async def _visit(self, client: aiohttp.ClientSession) -> None:
+        url = self._options.url
+        async with contextlib.AsyncExitStack() as stack:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                socket = await client.ws_connect(f"{url}/worker", max_msg_size=MOST_BYTES)
+            scratch = stack.enter_context(scratch_folder())
+            duties = Duties(client, url, scratch, self._say)
+            duties.peer = Peer(socket, duties.handlers(self._options.offer) | {"dismiss": self._dismiss}, 60)
+            parts = duties.peer.attend(), self._take_part(duties, scratch, stack), self._dismissed.wait()
+            tasks: list[asyncio.Task[object]] = [*map(asyncio.create_task, parts)]
+            try:
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+            finally:
+                self._peer = None
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(socket.close(), 0.5)
+
+    def _refused(self, error: aiohttp.WSServerHandshakeError) -> InputError:
+        url, theirs = self._options.url, error.headers and error.headers.get(VERSION_HEADER)
+        if error.status == 401:
+            return InputError(f"{url} refuses the token. Set {TOKEN} to the one that the run was started with.")
+        if theirs:
+            return InputError(f"The run has lightning-workbench {theirs}, and this is {version()}. Install the same.")
+        return InputError(f"{url} is not a run: it answers {error.status}. Give the address in its cluster.listen.")
+
+    async def work(self) -> None:
+        """Returns when the run has ended. Raises InputError for what trying again cannot mend."""
+        headers = {"Authorization": f"Bearer {self._token}", VERSION_HEADER: version()}
+        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS)
+        said = ""
+        while not (self._leaving or (self._dismissed.is_set() and not self._options.stay)):
+            self._dismissed.clear()
+            try:
+                async with aiohttp.ClientSession(headers=headers, timeout=timeout) as client:
+                    await self._visit(client)
+                news = (
+                    "" if self._dismissed.is_set() else "The connection was lost, and with it the episodes in flight."
+                )
+            except (aiohttp.ClientError, OSError) as error:
+                # A proxy answers 502 or 503 for as long as the run behind it is not up.
+                if isinstance(error, aiohttp.WSServerHandshakeError) and error.status < 500:
+                    raise self._refused(error) from None
+                news = f"Waiting for a run at {self._options.url}."
+            if news and news != said:
+                self._say(news)
+            said = news
+            await asyncio.sleep(_RETRY_SECONDS if news or self._options.stay else 0)
