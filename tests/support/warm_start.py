@@ -29,7 +29,8 @@ def _prompts(folder, bodies):
     chat = Chat(get_template(get_processor(str(folder), model_type="llama"), template_type="chatml", default_system=""))
     call = {"id": "", "previous": [], "context": 8192, "max_tokens": 1, "temperature": 1, "top_p": 1, "seed": 0}
     return [
-        chat.prompt(call | {"messages": body["messages"], "tools": body["tools"], "stop": []}).ids for body in bodies
+        chat.prompt(call | {"messages": body["messages"], "tools": body["tools"], "stop": []}, for_vllm=False).ids
+        for body in bodies
     ]
 
 
