@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import copy
+import math
 import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import swift.template.base
 import torch
+from PIL import Image
 
 _MARK = "<image>"
 _NOT_FROM_IMAGES = ("input_ids", "labels", "loss_scale", "length", "attention_mask", "position_ids")
 _PER_TOKEN = ("mm_token_type_ids", "token_type_ids", "image_token_types")
 
 
+def _scaled_down(image: Image.Image, max_pixels: int) -> Image.Image:
+    """As ms-swift does it, but without torchvision, which it uses and does not install."""
+    if (factor := math.sqrt(max_pixels / (image.width * image.height))) >= 1:
+        return image
+    size = max(1, int(image.width * factor)), max(1, int(image.height * factor))
+    return image.resize(size, Image.Resampling.BILINEAR)
+
+
 class Images:
     """Files are named from the run folder, which is the working folder."""
 
     def __init__(self, template: Any) -> None:
+        swift.template.base.rescale_image = _scaled_down
         self.template = template = copy.copy(template)
         template.set_mode("transformers")
         self.supported = template.model_meta.is_multimodal

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 from vllm import SamplingParams
@@ -53,8 +54,11 @@ class VllmSampler:
         logprobs = [candidates[token].logprob for token, candidates in zip(ids, output.logprobs, strict=True)]
         prompt = self._prompts.pop(result.request_id)
         if prompt.images and list(result.prompt_token_ids) != prompt.ids:
+            both = list(result.prompt_token_ids), prompt.ids
+            at = next(at for at, (one, other) in enumerate(zip_longest(*both)) if one != other)
+            theirs, ours = (self._engine.tokenizer.decode(each[max(0, at - 4) : at + 4]) for each in both)
             raise RuntimeError(
-                f"vLLM made {len(result.prompt_token_ids)} tokens of a prompt with images, which are not the "
-                f"trainer's {len(prompt.ids)}. Set hardware.sampler: transformers."
+                f"In a prompt with images, vLLM has {theirs!r} at token {at}, where the trainer has {ours!r}. "
+                "Set hardware.sampler: transformers."
             )
         return Completion(prompt, ids, logprobs)
