@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import random
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def noise(path, width, height):
     return str(path)
 
 
-def natively(processor, run, message, **tiling):
+def natively(processor, run, message, max_pixels=math.inf, **tiling):
     """A first message with its images, as plain Transformers takes it."""
     content, start = [], 0
     for image in message["images"]:
@@ -34,6 +35,9 @@ def natively(processor, run, message, **tiling):
     content.append({"type": "text", "text": message["content"][start:]})
     text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
     pictures = [Image.open(run / image["file"]).convert("RGB") for image in message["images"]]
+    for number, picture in enumerate(pictures):
+        if (factor := math.sqrt(max_pixels / math.prod(picture.size))) < 1:
+            pictures[number] = picture.resize([int(side * factor) for side in picture.size], Image.Resampling.BILINEAR)
     return processor(text=text, images=pictures, return_tensors="pt", add_special_tokens=False, **tiling)
 
 
@@ -103,4 +107,4 @@ def test_smolvlm_trains_on_geometry3k(shared_data, tmp_path):
     lwb("run", config, "--output", tmp_path / "run", timeout=3600)
     print([(step.metrics["mismatch"], step.metrics["grad_norm"]) for step in steps_of(tmp_path / "run")])
     assert all(step.metrics["grad_norm"] > 0 for step in steps_of(tmp_path / "run"))
-    assert_the_pixels_reach_the_model(tmp_path / "run", model, do_image_splitting=False)
+    assert_the_pixels_reach_the_model(tmp_path / "run", model, max_pixels=512 * 512, do_image_splitting=False)

@@ -21,21 +21,26 @@ class _SmolVlm(Template):
         across = math.isqrt(self.max_pixels) // tile
         return {"size": {"longest_edge": across * tile}} if across > 1 else {"do_image_splitting": False}
 
-    def _encode(self, inputs: Any) -> dict[str, Any]:
+    def _text(self, encoded: dict[str, Any]) -> str:
+        text = self.tokenizer.decode(encoded["input_ids"]).replace("\nUser: <image>", "\nUser:<image>")
+        return text.replace("<|im_start|>User: <image>", "<|im_start|>User:<image>")
+
+    def _encode_truncated(self, inputs: Any) -> dict[str, Any]:
+        """For vLLM, ms-swift passes a template's own `_encode` by."""
         for message in inputs.messages:
             if message["role"] == "assistant" and isinstance(message["content"], str):
                 message["content"] = " " * (not message["content"][:1].isspace()) + message["content"]
+        encoded = super()._encode_truncated(inputs)
+        if self.mode != "vllm" or not inputs.images:
+            return encoded
+        return encoded | {"input_ids": self._tokenize(self._text(encoded)), "mm_processor_kwargs": self._tiling()}
+
+    def _encode(self, inputs: Any) -> dict[str, Any]:
         encoded = super()._encode(inputs)
         if not inputs.images:
             return encoded
-        text = self.tokenizer.decode(encoded["input_ids"]).replace("\nUser: <image>", "\nUser:<image>")
-        text = text.replace("<|im_start|>User: <image>", "<|im_start|>User:<image>")
-        if self.mode == "vllm":
-            inputs.mm_processor_kwargs.update(self._tiling())
-            return encoded | {"input_ids": self._tokenize(text)}
-        given = self.processor(
-            text=text, images=inputs.images, return_tensors="pt", add_special_tokens=False, **self._tiling()
-        )
+        options = {"return_tensors": "pt", "add_special_tokens": False} | self._tiling()
+        given = self.processor(text=self._text(encoded), images=inputs.images, **options)
         # A row for each tile, so that sequences with different numbers of tiles can share a batch.
         tiles = given["pixel_values"].flatten(0, 1).unsqueeze(1)
         return {"input_ids": given["input_ids"][0].tolist(), "pixel_values": tiles}
