@@ -58,6 +58,13 @@ def read_ranking(reply: str, count: int, low: float, high: float) -> list[Score]
     return [_score(by_id[each], low, high) for each in ids]
 
 
+def read_object(reply: str, key: str) -> dict[str, Any]:
+    """The last JSON object that has the key."""
+    if not (objects := list(_objects(_spoken(reply), key))):
+        raise BadVerdictError(f'it has no complete JSON object with "{key}"')
+    return objects[-1][1]
+
+
 def _spoken(reply: str) -> str:
     if reply.lstrip().startswith("{"):
         return reply.strip()  # Any think tag in it is a quotation.

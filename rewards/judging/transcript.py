@@ -7,13 +7,15 @@ from rewards.text import message_text, visible_text, without_reasoning, without_
 
 
 def task_view(submission: Submission) -> list[dict[str, Any]] | str:
-    return [_view(message, message.get("role", "user")) for message in submission.task_messages] or submission.prompt
+    return [
+        message_view(message, message.get("role", "user")) for message in submission.task_messages
+    ] or submission.prompt
 
 
 def episode_view(submission: Submission) -> dict[str, Any]:
     """Reasoning is left out: a policy that is paid for its thoughts learns to write them for the judge."""
     turns = [
-        _view(message, "agent" if message.get("role") == "assistant" else message.get("role", "user"))
+        message_view(message, "agent" if message.get("role") == "assistant" else message.get("role", "user"))
         for message in submission.messages[len(submission.task_messages) :]
     ]
     response = visible_text(submission) or ""
@@ -22,7 +24,7 @@ def episode_view(submission: Submission) -> dict[str, Any]:
     return ({"turns": turns} if turns else {}) | {"final_response": response}
 
 
-def _view(message: Message, speaker: str) -> dict[str, Any]:
+def message_view(message: Message, speaker: str) -> dict[str, Any]:
     text = message_text(message)
     if speaker == "agent":
         text = (without_reasoning(without_tool_output(text)) or "").strip()

@@ -34,10 +34,10 @@ def _once(name, *commands):
     return folder / "bin"
 
 
-def from_pip(requirement):
-    """The folder with its programs."""
-    name = requirement.replace("==", "-")
-    return _once(name, [_python_312(), "-m", "venv", "{}"], ["{}/bin/pip", "install", "--quiet", requirement])
+def from_pip(*requirements, python=None):
+    """The folder with their programs."""
+    create = [python or _python_312(), "-m", "venv", "{}"]
+    return _once(requirements[0].replace("==", "-"), create, ["{}/bin/pip", "install", "--quiet", *requirements])
 
 
 def kubernetes():

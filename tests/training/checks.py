@@ -46,7 +46,9 @@ def assert_the_loss_saw_exactly_the_record(run):
             "step": episode.step,
             "ids": sequence.ids,
             "positions": positions(sequence),
-            "advantages": pytest.approx([episode.advantage] * len(positions(sequence)), abs=1e-6),
+            "advantages": pytest.approx(
+                [episode.turn_advantages[span.turn] for span in sequence.spans for _ in span.logprobs], abs=1e-6
+            ),
             "logprobs": pytest.approx([value for span in sequence.spans for value in span.logprobs], abs=1e-5),
         }
         assert expected in seen, episode.id

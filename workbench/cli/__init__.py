@@ -13,6 +13,7 @@ COMMANDS = {
     "doctor": "Check that a config will start and can learn.",
     "recipe": "Make a ready project on a public dataset.",
     "tasks": "Show the tasks in a file as they are understood.",
+    "synthesize": "Make tasks by exploring the environment, and review them.",
     "run": "Train with a config.",
     "eval": "Run episodes without training.",
     "status": "Show where a run stands.",

@@ -27,7 +27,10 @@ _adopted: dict[str, str] = {}
 
 def key_names(config: Config) -> frozenset[str]:
     """The variables that no agent gets, unless `pass_env` names them."""
-    named = (getattr(component, "api_key_env", None) for component in config.reward.components.values())
+    named = (
+        getattr(component, "api_key_env", None)
+        for component in (*config.reward.components.values(), config.evolve.helper)
+    )
     return frozenset(filter(None, [*_ALWAYS, *named, config.alerts.webhook_env]))
 
 

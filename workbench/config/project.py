@@ -44,6 +44,7 @@ class Project:
 
     def site(self, run: Path, scratch: Path) -> Site:
         tasks = [name for split in SPLITS if (name := getattr(self.config.tasks, split))]
+        tasks += [synthesis.file] if (synthesis := self.config.evolve.synthesis) else []
         hidden = (run, *map(self.path, [*tasks, "runs", ".env"]))
         return Site(self.folder, self.agent_python, scratch, hidden, key_names(self.config))
 

@@ -10,6 +10,7 @@ from workbench.agents.chat import ChatAgent
 from workbench.cluster.settings import Cluster
 from workbench.config.section import Section
 from workbench.errors import suggest
+from workbench.evolve.settings import Evolve
 from workbench.health.alerts import RULES
 from workbench.services.settings import Service, ServiceName
 from workbench.sft.settings import Sft
@@ -164,6 +165,7 @@ class Config(Section):
     hardware: Hardware = Hardware()
     sft: Sft | None = None
     training: Training = Training()
+    evolve: Evolve = Evolve()
     evaluation: Evaluation = Evaluation()
     alerts: Alerts = Alerts()
     trackers: Trackers = Trackers()

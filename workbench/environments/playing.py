@@ -10,6 +10,7 @@ from workbench.agents.kind import Assignment, Outcome
 from workbench.errors import WorkbenchError
 from workbench.gateway.calls import CallError, Request, plain_messages
 from workbench.runs.records import Message, Played
+from workbench.tasks.task import Task
 
 _MOST_LAST_CHARACTERS = 4000
 
@@ -49,10 +50,17 @@ def readable(messages: Any, what: str) -> list[Message]:
         raise WorldError(f"{what} cannot be sent to the policy: {error}") from None
 
 
+def _asking(task: Task, opening: list[Message]) -> list[Message]:
+    """An environment that writes the whole prompt ends it with its own question, and a synthetic task has another."""
+    if not task.synthetic or task.prompt in opening[-1]["content"]:
+        return opening
+    return [*opening[: -1 if opening[-1]["role"] == "user" else None], {"role": "user", "content": task.prompt}]
+
+
 async def _converse(world: World, assignment: Assignment, played: Played) -> str | None:
     """Returns why a call was refused, if one was."""
     opening = await world.reset()
-    messages = opening.messages
+    messages = _asking(assignment.task, opening.messages)
     while not played.done:
         try:
             reply = await assignment.session.call(Request(messages, opening.tools))

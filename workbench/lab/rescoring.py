@@ -21,7 +21,7 @@ from workbench.lab.recording import Column, Recording, Scores
 from workbench.lab.submission import submission_of
 from workbench.runs import layout
 from workbench.runs.files import LocalFiles
-from workbench.runs.records import Episode
+from workbench.runs.records import ComponentScore, Episode
 
 _GROUPS_AT_ONCE = 16
 
@@ -59,6 +59,11 @@ def _workspace(recording: Recording, episode: Episode, copy: Path) -> str | None
                 shutil.copytree(kept, copy, symlinks=True)
             return str(copy)
     return None
+
+
+def judged_instead(episode: Episode, success: str | None) -> dict[str, ComponentScore]:
+    """A synthetic task's component that the helper scored, which its own scorer cannot score again."""
+    return {name: part for name, part in episode.components.items() if episode.synthetic and name == success}
 
 
 def may_read_files(component: Scorer) -> bool:
@@ -228,6 +233,9 @@ class Rescoring:
             column.lost |= read.keys() - episodes.keys()
             for row, submission, verdict in zip(episodes, given, verdicts, strict=True):
                 result = verdict.components[name]
+                if name in (judged := judged_instead(episodes[row], self.recording.catalog.run.info.success)):
+                    column.scores[row] = judged[name].score
+                    continue
                 column.scores[row] = result.score
                 bare = submission.workspace is None and may_read_files(parts[name])
                 column.without_workspace += bare and result.score is not None

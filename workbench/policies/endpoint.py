@@ -106,8 +106,8 @@ class EndpointPolicy:
 
 
 @contextlib.asynccontextmanager
-async def endpoint_policy(url: str, model: str) -> AsyncIterator[EndpointPolicy]:
-    key = os.environ.get(KEY_VARIABLE)
+async def endpoint_policy(url: str, model: str, variable: str | None = KEY_VARIABLE) -> AsyncIterator[EndpointPolicy]:
+    key = os.environ.get(variable) if variable else None
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     local = re.match(r"https?://(127\.|localhost\b|\[::1\])", url) is not None
     connector = aiohttp.TCPConnector(limit=0)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -39,8 +40,6 @@ class Poll(Struct):
 
 
 def _reply(answer: Answer, seed: int) -> Reply:
-    if answer.refused:
-        raise CallError(answer.refused, answer.content)
     logprobs = [logprob for logprob in answer.logprobs if logprob is not None]
     if not logprobs or len(logprobs) != len(answer.sampled):
         raise CallError("policy", "The sampler's log-probs are not finite. The weights have probably diverged.")
@@ -88,6 +87,13 @@ class SamplerPolicy:
         self._announce()
 
     async def complete(self, request: Request, sampling: Sampling) -> Reply:
+        return _reply(await self._answer(request, sampling), sampling.seed)
+
+    async def render(self, request: Request, sampling: Sampling) -> list[int]:
+        """The prompt's tokens, with nothing sampled."""
+        return (await self._answer(request, replace(sampling, max_tokens=0))).prompt
+
+    async def _answer(self, request: Request, sampling: Sampling) -> Answer:
         name = f"call-{next(self._serial)}"
         queue = self._queues[sampling.episode % len(self._queues)]
         queue[name] = {
@@ -105,7 +111,9 @@ class SamplerPolicy:
         self._answers[name] = asyncio.get_running_loop().create_future()
         self._announce()
         try:
-            return _reply(await self._answers[name], sampling.seed)
+            if (answer := await self._answers[name]).refused:
+                raise CallError(answer.refused, answer.content)
+            return answer
         finally:
             queue.pop(name, None)
             del self._answers[name]

@@ -58,6 +58,7 @@ def _data(project: Project) -> list[str]:
     config = project.config
     names = [name for split in SPLITS if (name := getattr(config.tasks, split))]
     matches = [match for name in names for match in glob.glob(name, root_dir=project.folder, recursive=True)]  # noqa: PTH207
+    names += _words([config.evolve.synthesis and config.evolve.synthesis.file, config.evolve.experience.start_with])
     return [config.model, *names, *matches, *_words(config.sft and config.sft.model_dump(mode="json"))]
 
 

@@ -15,7 +15,7 @@ from workbench.config.project import Project
 from workbench.lab.consent import is_paid, only_reads_text, risks
 from workbench.lab.draft import Draft
 from workbench.lab.recording import Recording
-from workbench.lab.rescoring import may_read_files, submissions
+from workbench.lab.rescoring import judged_instead, may_read_files, submissions
 from workbench.report.episodes import NOT_RECORDED
 from workbench.report.evidence import Check, Evidence, Faults, evenly, groups_within
 from workbench.runs.records import Batch, Episode
@@ -105,6 +105,8 @@ class _Recomputing:
         for name, part in draft.reward.components.items() if episodes else ():
             if name in excuses or (edited and part.files(draft.base)):
                 self.unchecked[name, excuses.get(name, "the reward's code has changed since")] += len(episodes)
+            elif name in judged_instead(episodes[0], self._evidence.run.info.success):
+                self.unchecked[name, "the helper judged it, for a synthetic task"] += len(episodes)
             else:
                 await self._component(reward, step, episodes, name)
         for episode in episodes:

@@ -75,6 +75,10 @@ class Turn(Struct, kw_only=True):
     sequence: int | None = None
     """Which of the episode's token sequences holds this call."""
     trained: bool = False
+    label: Literal["good", "bad"] | None = None
+    reason: str | None = None
+    advantage: float | None = None
+    """With step credit: the judge's label and why, and what the turn's tokens got in place of the episode's own."""
 
 
 class Span(Struct, kw_only=True):
@@ -123,6 +127,12 @@ class Episode(Struct, kw_only=True):
     """Why it is unscored, or how the agent crashed."""
     untrained: str | None = None
     """Why some or all of a training episode's turns were left out of the loss."""
+    uncredited: str | None = None
+    """Why step credit's judge gave no labels, so that every turn has the episode's advantage."""
+    hint: str | None = None
+    """Lessons that the policy saw before the task. They are not in `messages`, nor in a training episode's tokens."""
+    synthetic: bool = False
+    """The helper made its task, and scored the component that means solved."""
     kl: float | None = None
     """Its divergence from the starting model, where the algorithm takes beta times that off the reward."""
     attempt: int = 1
@@ -148,6 +158,10 @@ class Episode(Struct, kw_only=True):
     """Relative to the run folder. None when the agent left no file."""
     tokens_at: tuple[int, int] | None = None
     """Offset and length of its sequences in the batch's token file."""
+
+    @property
+    def turn_advantages(self) -> list[float | None]:
+        return [self.advantage if turn.advantage is None else turn.advantage for turn in self.turns]
 
 
 class Batch(Struct, kw_only=True, tag="batch"):

@@ -5,6 +5,8 @@ from collections import defaultdict
 from workbench.runs.records import Episode
 
 _ENDS = {"timed_out": "timeout", "crashed": "crash", "out_of_context": "context"}
+_KINDS = {"plain": "guided", "original": "synthetic"}
+"""The usual kind has metrics of its own only in a batch that also has the other."""
 
 
 class Summary:
@@ -17,6 +19,15 @@ class Summary:
         if value is not None:
             self._sums[name] += value
             self._counts[name] += 1
+
+    def _note_kinds(self, episode: Episode) -> None:
+        for kind in ("plain" if episode.hint is None else "guided", "synthetic" if episode.synthetic else "original"):
+            self._note(f"{kind}/reward", episode.reward)
+            self._note(f"{kind}/success", episode.success)
+        labels = [turn.label == "good" for turn in episode.turns if turn.label]
+        if labels or episode.uncredited:
+            self._note("uncredited", not labels)
+            self._note("good_turns", sum(labels) / len(labels) if labels else None)
 
     def add_group(self, episodes: list[Episode]) -> None:
         self.episodes += len(episodes)
@@ -32,6 +43,7 @@ class Summary:
                 self._note("success", episode.success)
                 for name, component in episode.components.items():
                     self._note(f"components/{name}", component.score)
+                self._note_kinds(episode)
             if episode.turns:
                 counts = [turn.completion_tokens for turn in episode.turns if turn.completion_tokens is not None]
                 self._note("tokens", sum(counts) if counts else None)
@@ -45,4 +57,5 @@ class Summary:
 
     def metrics(self) -> dict[str, float | None]:
         """Each is a mean over the episodes, or groups, that have a value."""
-        return {name: total / self._counts[name] for name, total in self._sums.items()}
+        idle = tuple(f"{usual}/" for usual, other in _KINDS.items() if f"{other}/reward" not in self._sums)
+        return {name: total / self._counts[name] for name, total in self._sums.items() if not name.startswith(idle)}

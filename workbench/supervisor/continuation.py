@@ -33,7 +33,7 @@ _NOT_IN_EVALUATION = (
     r"|training\.(steps|micro_batch|learning_rate|beta|tuner|lora_rank|save_every|keep_checkpoints)"
 )
 _NOTES = {
-    r"training\.(seed|tasks_per_step)|tasks\..*": "This changes which tasks the later steps get.",
+    r"training\.(seed|tasks_per_step)|tasks\..*|evolve\.synthesis.*": "This changes which tasks the later steps get.",
     r"reward\..*": "Rewards before and after this step are not comparable.",
     r"evaluation\..*": "The evaluations before and after this step are not comparable.",
 }

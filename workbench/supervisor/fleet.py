@@ -14,7 +14,7 @@ from typing import Any, Literal
 import msgspec
 from aiohttp import web
 
-from rewards import Reward, Submission, Verdict
+from rewards import ComponentResult, Reward, Submission, Verdict
 from workbench.cluster import archives, ray, wire
 from workbench.cluster.hub import Hub
 from workbench.cluster.member import Member
@@ -187,15 +187,20 @@ class Fleet:
         last = (self._writer.folder / log).read_text(errors="replace").strip().rpartition("\n")[2][:600]
         raise RunFailedError(Diagnosis(message=f"Ray's job ended: {last}", fix="Mend that, then resume.", log=log))
 
-    async def score_group(self, submissions: Sequence[Submission]) -> list[Verdict]:
-        """What a worker does not get done is scored here."""
-        able = [member for member in self._scorers if not member.leaving]
-        if submissions and able:
+    async def _scored_elsewhere(self, submissions: Sequence[Submission]) -> list[dict[str, ComponentResult]]:
+        if submissions and (able := [member for member in self._scorers if not member.leaving]):
             with contextlib.suppress(GoneError, FarError, OSError):
                 # Moved to the back, so that idle workers take turns.
                 self._scorers.remove(member := min(able, key=lambda each: each.scoring))
                 self._scorers.append(member)
-                results = await member.score(submissions)
-                rest = [name for name in self._reward.config.components if name not in self._scored]
-                return await self._reward.score_group(submissions, only=rest, recorded=results)
-        return await self._reward.score_group(submissions)
+                return await member.score(submissions)
+        return [{} for _ in submissions]
+
+    async def score_group(
+        self, submissions: Sequence[Submission], given: dict[str, list[ComponentResult]]
+    ) -> list[Verdict]:
+        """What is neither given nor scored by a worker is scored here."""
+        results = await self._scored_elsewhere(submissions)
+        results = [each | {name: column[row] for name, column in given.items()} for row, each in enumerate(results)]
+        rest = [name for name in self._reward.config.components if not results or name not in results[0]]
+        return await self._reward.score_group(submissions, only=rest, recorded=results)

@@ -9,12 +9,14 @@ import signal
 import time
 import traceback
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rewards import Reward, RewardError
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
+from workbench.evolve.additions import additions
 from workbench.gateway.server import Gateway
 from workbench.health.alerts import RULES
 from workbench.health.diagnosis import diagnose_alert, diagnose_supervisor
@@ -120,7 +122,13 @@ class Supervisor:
                 gateway = await stack.enter_async_context(Gateway().serving())
                 fleet.seats.offer(Here(gateway, runner, slots), slots)
             workspaces = Workspaces(folder, scratch, config.agent.keep_workspaces)
-            self._rollouts = Rollouts(config, fleet, reward.version, workspaces, self._status, ImageStore(folder))
+            say = partial(self._writer.event, "notice")
+            added = await stack.enter_async_context(
+                additions(project, folder, self._run.info.name, not evaluation, say)
+            )
+            self._rollouts = Rollouts(
+                config, fleet, reward.version, workspaces, self._status, ImageStore(folder), added
+            )
             watchdog = Watchdog(
                 config.training.tasks_per_step * config.training.samples_per_task, lookout.circumstances
             )

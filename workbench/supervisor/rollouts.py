@@ -8,9 +8,12 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from rewards import ComponentResult
 from workbench.agents.kind import HostError, LostError, Outcome
 from workbench.config.schema import Config
 from workbench.errors import InputError
+from workbench.evolve.addition import Addition
+from workbench.evolve.guided import Guided
 from workbench.gateway.calls import Policy, Sampling
 from workbench.gateway.session import Limits, Session
 from workbench.images import ImageError
@@ -58,7 +61,9 @@ class Rollouts:
         workspaces: Workspaces,
         status: Status,
         images: ImageStore,
+        additions: Sequence[Addition],
     ) -> None:
+        self.additions = additions
         self._config = config
         self._fleet = fleet
         self._seats = fleet.seats
@@ -76,7 +81,7 @@ class Rollouts:
         """Whether any agent may be about to make a call."""
         return any(not attempt.record.end and not attempt.session.waiting for attempt in self._in_flight.values())
 
-    def _begin(self, order: Order, task: Task, number: int, sample: int) -> Attempt:
+    def _begin(self, order: Order, task: Task, number: int, sample: int, hint: str | None) -> Attempt:
         batch, training, agent = order.batch, self._config.training, self._config.agent
         group = f"{batch.phase}-{batch.step}-{number}"
         # Evaluations of one task share their random numbers, which steadies the paired comparison.
@@ -97,15 +102,18 @@ class Rollouts:
             started=round(time.time(), 3),
             reference=task.reference,
             fields=task.fields,
+            synthetic=task.synthetic,
+            hint=hint,
         )
         limits = Limits(agent.max_turns, agent.max_tokens, agent.timeout, agent.side_models)
-        session = Session(order.policy, sampling, limits, self._images)
+        policy = Guided(order.policy, hint, task.prompt, batch.phase == "train") if hint else order.policy
+        session = Session(policy, sampling, limits, self._images)
         return Attempt(record, task, session, self._workspaces.create())
 
-    async def _play(self, order: Order, task: Task, number: int, sample: int) -> Attempt:
+    async def _play(self, order: Order, task: Task, number: int, sample: int, hint: str | None) -> Attempt:
         for tries in range(1, _MOST_TRIES + 1):
             async with self._seats.take(urgent=tries > 1) as host:
-                attempt = self._begin(order, task, number, sample)
+                attempt = self._begin(order, task, number, sample, hint)
                 attempt.record.worker, session = host.name, attempt.session
                 self._in_flight[attempt.record.id] = attempt
                 try:
@@ -132,13 +140,22 @@ class Rollouts:
                 task = replace(task, messages=await asyncio.to_thread(self._images.stored, task.messages))
             except ImageError as error:
                 raise InputError(f"Task {task.id}: an image {error}") from None
-        attempts = await asyncio.gather(*(self._play(order, task, number, n + 1) for n in range(order.samples)))
+        hints: dict[int, str] = {}
+        for addition in self.additions:
+            hints |= await addition.hints(order.batch, task, order.samples)
+        samples = range(1, order.samples + 1)
+        attempts = await asyncio.gather(*(self._play(order, task, number, n, hints.get(n)) for n in samples))
         scorable = [attempt for attempt in attempts if attempt.scorable]
         began = time.monotonic()
-        verdicts = await self._fleet.score_group([attempt.submission() for attempt in scorable])
-        scoring_seconds = time.monotonic() - began
-        for attempt, verdict in zip(scorable, verdicts, strict=True):
+        submissions = [attempt.submission() for attempt in scorable]
+        given: dict[str, list[ComponentResult]] = {}
+        for addition in self.additions:
+            given |= await addition.scores(task, submissions)
+        for attempt, verdict in zip(scorable, await self._fleet.score_group(submissions, given), strict=True):
             attempt.judge(verdict)
+        for addition in self.additions:
+            await addition.scored(order.batch, [attempt.record for attempt in attempts])
+        scoring_seconds = time.monotonic() - began
         for attempt in attempts:
             if not self._workspaces.discard_if_empty(attempt.workspace):
                 attempt.record.workspace = await asyncio.to_thread(

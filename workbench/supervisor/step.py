@@ -80,6 +80,8 @@ class Step:
         for group, values in zip(self._kept, advantages(rewards, self._algorithm.estimator), strict=True):
             for episode, value in zip(group.episodes, values, strict=True):
                 episode.advantage = value
+            for addition in self._stage.rollouts.additions:
+                addition.advantages(group.episodes)
 
     def _trainees(self) -> list[Trainee]:
         trainees = []
@@ -90,8 +92,8 @@ class Step:
                 elif self._algorithm.drops_truncated and any(turn.finish == "length" for turn in episode.turns):
                     episode.untrained = "A reply was cut off, and overlong_filter is on."
                 else:
-                    idle = episode.advantage == 0 and not self._algorithm.beta
-                    trainees.append(Trainee(episode.id, sequences, adds_nothing=idle))
+                    idle = not any(episode.turn_advantages) and not self._algorithm.beta
+                    trainees.append(Trainee(episode.id, sequences, adds_nothing=idle, as_sampled=episode.hint is None))
                     episode.untrained = "Its advantage is 0, so its gradient is too." if idle else None
                     for turn in episode.turns:
                         turn.trained = not idle
@@ -125,12 +127,13 @@ class Step:
                 episode.kl = divergences.get(episode.id)
             self._set_advantages()
             self._metrics["kl"] = sum(divergences.values()) / max(1, sum(trainee.tokens for trainee in trainees))
-        self._link.put(self._number, "advantages", {episode.id: episode.advantage for episode in episodes})
+        self._link.put(self._number, "advantages", {episode.id: episode.turn_advantages for episode in episodes})
         self.record()
         reports = await self._from_each_copy("updated")
-        for name in ("mismatch", "entropy") if trainees else ():
+        for name, over in {"mismatch": "compared", "entropy": "tokens"}.items() if trainees else ():
             sums = [report[name] for report in reports]
-            self._metrics[name] = None if None in sums else sum(sums) / sum(report["tokens"] for report in reports)
+            if tokens := sum(report[over] for report in reports):
+                self._metrics[name] = None if None in sums else sum(sums) / tokens
         if peaks := [report["peak"] for report in reports if report["peak"]]:
             self._metrics["gpu_peak_gib"] = max(peaks) / (1 << 30)
         self._metrics["trained_tokens"] = sum(trainee.tokens for trainee in trainees if not trainee.adds_nothing)
@@ -145,6 +148,8 @@ class Step:
     async def close(self, measured: dict[str, float | None]) -> None:
         logged = await self._link.get(self._number, "metrics")
         # Without any real sequence the trainer ran on a stand-in, whose KL and clipping say nothing.
-        names = _TRAINER_METRICS if "mismatch" in self._metrics else ("loss", "grad_norm", "learning_rate")
+        names = _TRAINER_METRICS if "entropy" in self._metrics else ("loss", "grad_norm", "learning_rate")
         trainers = {_TRAINER_METRICS[name]: logged[name] for name in names if name in logged}
+        for addition in self._stage.rollouts.additions:
+            self._metrics |= await addition.step_ended(self._number)
         self._writer.close(trainers | self._metrics | measured)

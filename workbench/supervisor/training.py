@@ -31,6 +31,8 @@ class TrainingRun:
         self._training = config.training
         files, limit = config.tasks, config.evaluation.limit
         train = files.load("train", project.folder, report=lambda note: stage.writer.event("notice", note))
+        for addition in stage.rollouts.additions:
+            train = addition.tasks(train)
         self._schedule = Schedule(train, self._training.tasks_per_step, self._training.seed)
         self._held_out = files.load(files.held_out, project.folder, limit) if files.held_out else []
         self._validation = files.load("validation", project.folder, limit) if "validation" in files.splits else []
@@ -97,6 +99,8 @@ class TrainingRun:
         checkpoint = self._folder / self._shelf.saved[start] if start else None
         self._shelf.clear_the_way()
         self._stage.lookout.read_steps()
+        for addition in self._stage.rollouts.additions:
+            addition.begin(start)
         if self._sft and not start:
             await self._sft.run()
         if not self._training.steps:

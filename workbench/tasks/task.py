@@ -21,6 +21,13 @@ class Task:
     exposure: Exposure = field(default=Exposure(), compare=False, repr=False)
     row: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """As the file has it. It is kept only if `tasks.expose` has `row`."""
+    synthetic: bool = False
+    """Its prompt takes the place of the question that an environment would ask."""
+
+    @property
+    def prompt(self) -> str:
+        """What the user says last."""
+        return next((each["content"] for each in reversed(self.messages) if each["role"] == "user"), "")
 
     @property
     def images(self) -> list[str]:

@@ -20,6 +20,8 @@ class Row(Struct):
     ids: list[int]
     spans: list[Span]
     images: list[str]
+    as_sampled: bool
+    """The sampler had the same context, so its log-probs should be the trainer's."""
 
 
 class MicroBatch(Struct):
@@ -43,6 +45,7 @@ class Trainee:
     sequences: list[TokenSequence]
     adds_nothing: bool = False
     """Its gradient is known to be zero, so it need not be computed."""
+    as_sampled: bool = True
 
     @property
     def tokens(self) -> int:
@@ -59,7 +62,9 @@ def _micro_batches(trainees: Sequence[Trainee], loss: str, size: int) -> list[Mi
         for sequence in [] if trainee.adds_nothing else trainee.sequences:
             # A loss that takes each sequence's mean would count an episode once for every sequence that it has.
             weight = _sampled(sequence) / trainee.tokens if loss in ("grpo", "sapo") else 1.0
-            weighted.append((weight, Row(trainee.id, sequence.ids, sequence.spans, sequence.images)))
+            weighted.append(
+                (weight, Row(trainee.id, sequence.ids, sequence.spans, sequence.images, trainee.as_sampled))
+            )
     weighted.sort(key=lambda entry: (-entry[0], -len(entry[1].ids)))
     batches = []
     for weight, entries in groupby(weighted, key=lambda entry: entry[0]):
@@ -85,10 +90,10 @@ def _in_rounds(batches: list[MicroBatch], loss: str, size: int, ranks: int) -> l
 
 def _filler(trainees: Sequence[Trainee]) -> MicroBatch:
     """Keeps a rank in step. It is a real sequence where there is one, so that the step's metrics mean something."""
-    sequences = [sequence for trainee in trainees for sequence in trainee.sequences]
+    sequences = [sequence for trainee in trainees if trainee.as_sampled for sequence in trainee.sequences]
     empty = TokenSequence(ids=[0, 0], spans=[Span(turn=0, start=1, logprobs=[0.0])])
     shortest = min(sequences, key=lambda sequence: len(sequence.ids), default=empty)
-    return MicroBatch([Row("", shortest.ids, shortest.spans, shortest.images)], 0.0)
+    return MicroBatch([Row("", shortest.ids, shortest.spans, shortest.images, bool(sequences))], 0.0)
 
 
 def pack(trainees: Sequence[Trainee], *, loss: str, updates: int, ranks: int, micro_batch: int) -> list[list[Update]]:

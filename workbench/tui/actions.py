@@ -129,6 +129,14 @@ ACTIONS = {
         Action("n,right,l", "image(1)", "Next image", "image"),
         Action("p,left,h", "image(-1)", "Previous image"),
     ],
+    "review": [
+        Action("a", "review('accepted')", "Accept the task, and go to the next", "accept"),
+        Action("x", "review('rejected')", "Reject it, so that it is never trained on", "reject"),
+        Action("e", "edit('prompt')", "Edit the task", "edit"),
+        Action("r", "edit('reference')", "Edit its reference", "reference"),
+        Action("u", "review('unreviewed')", "Take the verdict back", "undo"),
+        Action("tab", "pane", "To the other pane, to scroll it"),
+    ],
     "compare": [
         Action("tab", "tab(1)", "Next tab", "tab"),
         Action("shift+tab", "tab(-1)", "Previous tab"),

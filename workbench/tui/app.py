@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,8 +27,8 @@ class NewRun:
     folder: Path
 
 
-Target = Run | Location | NewRun | None
-"""A run, a folder of runs, a config for the Reward lab, or this user's runs."""
+Target = Run | Location | NewRun | Callable[[], Page] | None
+"""A run, a folder of runs, a config for the Reward lab, another screen, or this user's runs."""
 
 
 def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
@@ -62,6 +62,8 @@ def find(location: str | None) -> Target:
 
 def page_for(target: Target) -> Page:
     """Screens are imported when they are first shown, which keeps the start short."""
+    if callable(target):
+        return target()
     if isinstance(target, NewRun):
         from workbench.tui.wizard.start import Start
 
@@ -112,11 +114,11 @@ class Workbench(App[None]):
         yield SystemCommand("Theme", "Choose a light or dark theme", self.action_change_theme)
 
 
-def show(location: str | NewRun | None = None) -> None:
+def show(location: str | NewRun | Callable[[], Page] | None = None) -> None:
     """Shows a run, a folder of runs or this user's runs, until the user quits."""
     # Beside a thread that indexes or searches, the UI thread waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
-    app = Workbench(location if isinstance(location, NewRun) else find(location))
+    app = Workbench(find(location) if isinstance(location, str) else location)
     # The collector would otherwise run many times in each repaint, and now and then walk every imported module.
     gc.freeze()
     gc.set_threshold(20_000)

@@ -58,8 +58,9 @@ STEPS = (
     Step(
         "Training",
         "How much, and how fast",
-        ("training", "evaluation", "sft"),
-        "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every sft.data",
+        ("training", "evaluation", "sft", "evolve"),
+        "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every sft.data "
+        "evolve.synthesis.profile evolve.experience.share evolve.credit.alpha evolve.helper.url",
     ),
     Step("Review", "Check it, and go", (), "name"),
 )

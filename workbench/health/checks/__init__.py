@@ -4,7 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench.health.checks import agent, cluster, hardware, host, images, model, reward, sft, stack, tasks, trackers
+from workbench.health.checks import (
+    agent,
+    cluster,
+    evolve,
+    hardware,
+    host,
+    images,
+    model,
+    reward,
+    sft,
+    stack,
+    tasks,
+    trackers,
+)
 from workbench.health.result import Finding
 from workbench.health.subject import Subject
 
@@ -26,6 +39,7 @@ CHECKS = [
     Check("agent", agent.present, "every run"),
     Check("images", images.passed_on, "every run"),
     Check("reward", reward.loads, "every run"),
+    Check("evolve", evolve.ready, "every run"),
     Check("cluster", cluster.joinable, "every run"),
     Check("episode", agent.rehearsed),
     Check("references", reward.references),

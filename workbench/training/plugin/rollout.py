@@ -95,6 +95,7 @@ class SupervisedRollout:
                 if grpo_batch.rollout_per_token_logps is None:
                     raise RuntimeError("ms-swift's loss mask does not cover exactly the sampled tokens.")
                 grpo_batch.num_items_in_batch = torch.tensor(float(update["tokens"]), device=device)
+                grpo_batch.as_sampled = torch.tensor([row["as_sampled"] for row in batch["rows"]], device=device)
                 batches.append(MicroBatch(batch["rows"], batch["share"], inputs, grpo_batch))
             updates.append(batches)
         return updates
@@ -111,15 +112,21 @@ class SupervisedRollout:
         advantages = self.link.get(step, "advantages")
         for batch in batches:
             mask = batch.grpo_batch.completion_mask
-            values = torch.tensor([advantages.get(row["episode"], 0.0) for row in batch.rows], device=mask.device)
-            batch.grpo_batch.advantages = values.unsqueeze(1).expand_as(mask).clone()
+            # A filler belongs to no episode.
+            by_turn = [advantages.get(row["episode"]) or defaultdict(float) for row in batch.rows]
+            spans = [(turns, span) for row, turns in zip(batch.rows, by_turn, strict=True) for span in row["spans"]]
+            values = [turns[span["turn"]] for turns, span in spans for _ in span["logprobs"]]
+            batch.grpo_batch.advantages = torch.zeros(mask.shape, device=mask.device)
+            batch.grpo_batch.advantages[mask] = torch.tensor(values, dtype=torch.float, device=mask.device)
 
     def observe(self, logprobs: torch.Tensor, entropies: torch.Tensor, grpo_batch: Any) -> None:
         """Adds up the entropy, and how far the trainer's log-probs lie from the sampler's under the same weights."""
         if grpo_batch.old_per_token_logps is not None:
             logprobs = grpo_batch.old_per_token_logps
         mask = grpo_batch.completion_mask
-        self._sums["mismatch"] += float((logprobs.detach() - grpo_batch.rollout_per_token_logps)[mask].abs().sum())
+        alike = mask & grpo_batch.as_sampled[:, None]
+        self._sums["mismatch"] += float((logprobs.detach() - grpo_batch.rollout_per_token_logps)[alike].abs().sum())
+        self._sums["compared"] += int(alike.sum())
         self._sums["entropy"] += float(entropies.detach()[mask].sum())
         self._sums["tokens"] += int(mask.sum())
 

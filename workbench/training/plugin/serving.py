@@ -36,7 +36,11 @@ def serve(link: Link, chat: Chat, sampler: Sampler, *, version: int, number: int
             prompts, replies = (None if calls is None else []), []
             for call in calls or []:
                 try:
-                    prompts.append(chat.prompt(call, for_vllm=sampler.continuous))  # type: ignore[union-attr]
+                    prompt = chat.prompt(call, for_vllm=sampler.continuous)
+                    if prompt.max_tokens:
+                        prompts.append(prompt)  # type: ignore[union-attr]
+                    else:
+                        replies.append(chat.reply(Completion(prompt, [], [])))
                 except RefusedError as error:
                     replies.append({"id": call["id"], "refused": error.kind, "content": str(error)})
         if group is not None:

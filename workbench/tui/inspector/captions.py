@@ -25,5 +25,7 @@ def facts(opened: Opened, marks: Marks) -> Line:
         count(sampled, "token") if sampled else None,
         None if episode.seconds is None else f"agent {duration(episode.seconds)}",
         episode.end,
+        "synthetic" if episode.synthetic else None,
+        "guided" if episode.hint else None,
     ]
     return [" ", (" · ".join(filter(None, known)), "dim")]

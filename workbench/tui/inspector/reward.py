@@ -9,7 +9,7 @@ from widgets.sheet import Paragraph, Passage, Sheet
 from workbench.browse.catalog import Catalog, Opened
 from workbench.browse.sums import contribution, derive
 from workbench.runs.formats.weights import SOLVED
-from workbench.runs.records import ComponentScore
+from workbench.runs.records import ComponentScore, Episode
 
 
 def _component(name: str, score: ComponentScore) -> Component:
@@ -39,9 +39,20 @@ def _advantage(catalog: Catalog, opened: Opened) -> list[Passage]:
     if derivation.spread_name and derivation.spread:
         terms.append(Term(f"÷ {derivation.spread_name}", number(derivation.spread)))
     terms.append(Term("= advantage", total, f"bold {tone(episode.advantage)}"))
-    if derivation.spread is None:
+    if derivation.spread is None and not any(episode.turn_advantages):
         terms += prose("Nothing to learn: the group's rewards do not differ.", style="dim", indent=1)
     return terms
+
+
+def _credit(episode: Episode) -> list[Passage]:
+    if episode.uncredited:
+        return prose(f"No step credit, so every turn has that advantage. {episode.uncredited}", style="yellow")
+    credited = [(at, turn) for at, turn in enumerate(episode.turns, 1) if turn.advantage is not None]
+    heading: list[Passage] = [Paragraph([("with step credit", "bold")])] if credited else []
+    return heading + [
+        Term(f" turn {at}, {turn.label}", number(turn.advantage, signed=True), tone(turn.advantage))
+        for at, turn in credited
+    ]
 
 
 def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
@@ -62,7 +73,7 @@ def reward_sheet(catalog: Catalog, opened: Opened) -> Sheet:
         label = "= sum of the scores" if plain_sum and set(parts) == {None} else "reward, as recorded"
         adds_up = None not in parts and math.isclose(sum(part or 0 for part in parts), episode.reward, abs_tol=1e-3)
         passages.append(Term("= reward" if parts and adds_up else label, number(episode.reward), "bold"))
-        passages += _advantage(catalog, opened)
+        passages += _advantage(catalog, opened) + _credit(episode)
     if episode.untrained:
         passages += prose(f"Not trained on: {episode.untrained}", style="yellow")
     solved = any(score.explanation == SOLVED for score in episode.components.values())

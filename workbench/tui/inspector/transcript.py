@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from widgets.lines import Part, count, duration, shorten
+from widgets.lines import number as figure
 from widgets.picture import Picture
 from widgets.transcript import Section, Transcript
 from workbench.browse.entries import Entry, as_text, entries, parsed_json, side_calls
@@ -38,6 +39,12 @@ def _turn_heading(number: int, turn: Turn) -> list[Part]:
     }
     flags = [(f" ! {warning}", "yellow") for warning, applies in warnings.items() if applies]
     return [("assistant ", "bold green"), (" · ".join(facts), "dim"), *flags]
+
+
+def _credit(number: int, turn: Turn) -> Section:
+    moved = "" if turn.advantage is None else f" · advantage {figure(turn.advantage, signed=True)}"
+    heading: list[Part] = [(f"judged {turn.label}", "green" if turn.label == "good" else "red"), (moved, "dim")]
+    return Section(heading, turn.reason or "", style="dim", indent=1, turn=number)
 
 
 def _wait(episode: Episode, number: int | None) -> str:
@@ -105,6 +112,8 @@ def _conversation(episode: Episode, files: Files | None) -> Iterator[Section]:
             if entry.policy and entry.turn is not None:
                 heading = _turn_heading(entry.turn, episode.turns[entry.turn])
             yield Section(heading if context or entry.policy else [("assistant", "bold green")], turn=entry.turn)
+            if entry.policy and entry.turn is not None and episode.turns[entry.turn].label:
+                yield _credit(entry.turn, episode.turns[entry.turn])
         if entry.kind == "reasoning":
             yield Section([("reasoning", "italic")], entry.text, None, "dim", 1, hidden=True, turn=entry.turn)
         elif entry.kind == "image":
@@ -148,5 +157,12 @@ def transcript(episode: Episode, marked: Sequence[str] = (), files: Files | None
     """With the run's files, it reads and shows the images."""
     tools = [Section([(count(len(episode.tools), "tool"), "bold dim")], _json(episode.tools), "json", hidden=True)]
     empty = [Section([("This episode has no messages.", "dim")])]
-    sections = [*tools * bool(episode.tools), *(list(_conversation(episode, files)) or empty), *_outcome(episode)]
+    fate = " seen when sampled, and not trained with" if episode.phase == "train" else " seen before the task"
+    hint = [Section([("hint", "bold yellow"), (fate, "dim")], episode.hint or "", clipped=True)] * bool(episode.hint)
+    sections = [
+        *tools * bool(episode.tools),
+        *hint,
+        *(list(_conversation(episode, files)) or empty),
+        *_outcome(episode),
+    ]
     return Transcript(sections, marked)

@@ -43,6 +43,8 @@ def tokens(catalog: Catalog, opened: Opened) -> Sheet:
         blocks.append(([("An evaluation: nothing here was trained on.", "dim")], [], 0))
     elif episode.untrained:
         blocks.append(([(f"Not trained on: {episode.untrained}", "yellow")], [], 0))
+    if episode.hint and episode.phase == "train":
+        blocks.append(([("It was sampled with a hint, which this context lacks.", "yellow")], [], 0))
     for position, sequence in enumerate(sequences):
         found = _tokens_of(sequence, episode, words)
         sampled = sum(token.logprob is not None for token in found)

@@ -11,7 +11,8 @@ from workbench.runs.run import Run
 
 Points = list[tuple[float, float]]
 
-_ORDER = ["reward", "success", "components/", "useful_groups", "truncated", "tool_calls_parsed", "tokens", "turns"]
+_ORDER = ["reward", "success", "components/", "guided/", "plain/", "synthetic/", "original/"]
+_ORDER += ["useful_groups", "truncated", "tool_calls_parsed", "tokens", "turns"]
 _ORDER += ["kl", "entropy", "grad_norm", "mismatch", "", "sft/", "time/", "machine/"]
 
 

@@ -19,6 +19,8 @@ class _Vital(NamedTuple):
 
 _SOLVED = _Vital("success", "Solved", True)
 _STANDING = (
+    *(_Vital(f"{kind}/reward", kind.title()) for kind in ("guided", "plain", "synthetic", "original")),
+    _Vital("uncredited", "Judge failed", True, "Unjudged"),
     _Vital("useful_groups", "Useful groups", True, "Useful"),
     _Vital("truncated", "Truncated", True),
     _Vital("tool_calls_parsed", "Calls parsed", True, "Parsed"),

@@ -7,6 +7,7 @@ from itertools import pairwise
 from widgets.lines import count
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
+from workbench.evolve.costs import helper_calls
 from workbench.health.checks import hardware, stack
 from workbench.health.presets import preset_options
 from workbench.health.result import Finding
@@ -61,6 +62,16 @@ def machine(project: Project, tell: Tell) -> list[Block]:
     return verdicts + blocks
 
 
+def _helper(project: Project) -> Iterator[Block]:
+    if calls := helper_calls(project.config):
+        yield Excerpt("Calls to the helper, at most")
+        yield from (Fact(name, f"{number:,}") for name, number in calls.items())
+        if project.config.evolve.helper is None:
+            yield note("fail", "Name a helper model, in evolve.helper.url.")
+        elif project.config.evolve.synthesis:
+            yield note("ok", "Before the launch, save, and make the tasks with `lwb synthesize`.")
+
+
 def batches(project: Project, tell: Tell) -> list[Block]:
     training = project.config.training
     episodes = training.tasks_per_step * training.samples_per_task
@@ -70,6 +81,7 @@ def batches(project: Project, tell: Tell) -> list[Block]:
         ),
         Fact("in all", f"{training.steps * episodes:,} episodes of {training.steps * training.tasks_per_step:,} tasks"),
     ]
+    blocks += _helper(project)
     tell(blocks, "planning")
     launch = training_launch(project, project.folder)
     plan = launch.plan

@@ -1,0 +1,124 @@
+"""`lwb synthesize`."""
+
+import asyncio
+import contextlib
+import fcntl
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from widgets.lines import count
+from widgets.text import printable
+from workbench.cli.following import plain_option
+from workbench.cli.installing import installing
+from workbench.cli.run import settings_option
+from workbench.config.keys import adopt_keys
+from workbench.config.loading import load_project
+from workbench.config.project import Project
+from workbench.environments.listing import write_missing_tasks
+from workbench.errors import InputError, WorkbenchError
+from workbench.evolve.helper import helper
+from workbench.evolve.journal import Journal
+from workbench.evolve.synthesis import HaltedError, Synthesizer
+from workbench.evolve.synthetic import SyntheticFile, settings_of
+from workbench.gateway.server import Gateway
+from workbench.health.checks.evolve import require_helper
+from workbench.runtime.building import OnProgress, Progress
+from workbench.services.running import for_a_moment
+from workbench.supervisor.scratch import scratch_folder
+
+_DROPPED = ("duplicates", "like a held-out task", "without a solution", "failed on replay")
+
+
+async def _synthesize(project: Project, journal_file: Path, show: OnProgress) -> tuple[list[str], str | None]:
+    """Gives what it did, and why it stopped early if it did."""
+    settings, config, halt = settings_of(project), project.config, None
+    async with contextlib.AsyncExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
+        await stack.enter_async_context(for_a_moment(project))
+        model = await stack.enter_async_context(helper(config.evolve))
+        journal = model.policy = Journal(journal_file, model.policy, settings.budget)
+        runner = await stack.enter_async_context(config.agent.runner(project.site(journal_file, scratch)))
+        gateway = await stack.enter_async_context(Gateway().serving())
+        maker, loop = Synthesizer(project, model, journal, gateway, runner, scratch), asyncio.get_running_loop()
+        counts = maker.counts
+
+        def progress() -> None:
+            done = f"{counts['explored']} of {settings.explorations} explored"
+            show(Progress(f"{done}, {counts['kept']} kept, {count(journal.spent, 'call')}"))
+
+        def interrupt() -> None:
+            """The calls that are under way have been paid for, so their replies are waited for."""
+            journal.budget = 0
+            show(Progress("Waiting for the calls under way. Interrupt again to lose them"))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.remove_signal_handler(number)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, interrupt)
+        progress()
+        try:
+            await maker.run(progress)
+        except HaltedError as error:
+            halt = "It was interrupted." if not journal.budget else None if journal.refused else str(error)
+    dropped = ", ".join(f"{counts[why]:,} {why}" for why in _DROPPED if counts[why])
+    lines = [
+        f"{count(counts['kept'], 'task')} from {count(counts['explored'], 'exploration')}.",
+        f"Dropped: {dropped or 'none'}.",
+        *[f"{count(counts['unreadable answers'], 'answer')} could not be read."] * bool(counts["unreadable answers"]),
+        f"{count(journal.spent - journal.spent_before, 'call')} now, {journal.spent:,} of {settings.budget:,} in all.",
+        *["The budget is spent. To go on, raise evolve.synthesis.budget."] * (journal.refused and journal.budget > 0),
+    ]
+    return lines, halt
+
+
+def _make(project: Project, file: SyntheticFile, plain: bool) -> None:
+    adopt_keys(project.config, project.folder)
+    require_helper(project.config)
+    project.check_agent()
+    write_missing_tasks(project)
+    file.tasks()
+    journal = file.path.with_name(f".{file.path.name}.journal")
+    try:
+        journal.parent.mkdir(parents=True, exist_ok=True)
+        lock = journal.open("ab")
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise WorkbenchError(f"{file.path}: another synthesis is writing it. Wait for that one.") from None
+    except OSError as error:
+        raise InputError(f"{journal}: {error.strerror}. Choose another evolve.synthesis.file.") from None
+    with lock, installing(plain) as show:
+        lines, halt = asyncio.run(_synthesize(project, journal, show))
+    click.echo(printable("\n".join([*lines, f"{file.path} has {count(len(file.tasks()), 'task')}."])))
+    if halt:
+        raise WorkbenchError(f"{halt.rstrip('.')}. Run this again to go on: no call is repeated.")
+
+
+@click.command("synthesize")
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option("--review", is_flag=True, help="Make nothing; open the tasks to accept, edit or reject them.")
+@click.option("--accept", multiple=True, metavar="ID", help="Make nothing; accept this task.")
+@click.option("--reject", multiple=True, metavar="ID", help="Make nothing; never train on this task.")
+@settings_option
+@plain_option
+def command(
+    config: Path, review: bool, accept: tuple[str, ...], reject: tuple[str, ...], settings: tuple[str, ...], plain: bool
+) -> None:
+    """Make tasks by letting CONFIG's helper model explore its environment. Run again, it goes on where it stopped."""
+    project = load_project(config, settings)
+    file = SyntheticFile(project)
+    for verdict, names in (("accepted", accept), ("rejected", reject)):
+        for name in names:
+            file.change(name, review=verdict)
+    if review:
+        if plain or not sys.stdout.isatty():
+            raise InputError(f"--review needs a terminal. Use --accept and --reject, or edit {file.path}.")
+        from workbench.tui.app import show
+        from workbench.tui.review.screen import Review
+
+        show(lambda: Review(file))
+    elif not accept and not reject:
+        _make(project, file, plain)
+        click.echo("Look them over with --review.")

@@ -1,0 +1,35 @@
+"""Where a mechanism takes hold of a run. Each overrides what it needs, and a plain run has none."""
+
+from collections.abc import Sequence
+
+from rewards import ComponentResult, Submission
+from workbench.runs.records import Batch, Episode
+from workbench.tasks.task import Task
+
+Metrics = dict[str, float | None]
+
+
+class Addition:
+    def tasks(self, train: list[Task]) -> list[Task]:
+        """What the run draws its training tasks from."""
+        return train
+
+    def begin(self, step: int) -> None:
+        """Training goes on from the weights of this step."""
+
+    async def hints(self, batch: Batch, task: Task, samples: int) -> dict[int, str]:
+        """Text for the policy to see, by the sample's number from 1."""
+        return {}
+
+    async def scores(self, task: Task, submissions: Sequence[Submission]) -> dict[str, list[ComponentResult]]:
+        """Components that it scores in place of their own scorer."""
+        return {}
+
+    async def scored(self, batch: Batch, episodes: list[Episode]) -> None:
+        """A group has its rewards."""
+
+    def advantages(self, episodes: list[Episode]) -> None:
+        """A group has its advantages, which it may refine turn by turn."""
+
+    async def step_ended(self, step: int) -> Metrics:
+        return {}

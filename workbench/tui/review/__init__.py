@@ -1,0 +1,1 @@
+"""Synthetic tasks, to accept, edit or reject."""
