@@ -52,6 +52,7 @@ def test_the_task_runs_and_when_launched_again_resumes(tmp_path):
     assert ".env" in task.with_name(".skyignore").read_text().split()
     command, options = launched(task, tmp_path)
     assert (command, options["output"]) == ("run", str(tmp_path / "lwb-runs/lwb-my-first-project"))
+    assert "cluster.listen=null" in options["settings"]
     Path(options["output"]).mkdir(parents=True)
     Path(options["output"], "run.json").touch()
     assert launched(task, tmp_path)[0] == "resume"

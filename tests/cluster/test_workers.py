@@ -23,6 +23,7 @@ from pathlib import Path
 
 def solve(task):
     me, gate = os.environ.get("WORKER", "supervisor"), Path(task["fields"]["gate"])
+    assert me != "sick", "no tools here"
     body = json.dumps({"messages": task["messages"]}).encode()
     reply = json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
     (gate / f"began-{me}-{task['id']}").touch()
@@ -41,6 +42,7 @@ import os
 from pathlib import Path
 
 def score(episode):
+    assert os.environ.get("WORKER") != "blind", "no grader here"
     who = Path(episode["workspace"], "notes/who")
     played = who.read_text() if who.exists() else "nobody"
     return {"score": 1, "explanation": f"{played} played, {os.environ.get('WORKER', 'supervisor')} scored"}
@@ -115,11 +117,39 @@ def test_a_worker_with_other_reward_code_plays_but_does_not_score(evaluation, tm
     listen = address()
     with evaluation(listen, 2) as run:
         shutil.copytree(tmp_path / "project", tmp_path / "copy")
+        (tmp_path / "copy" / "agent.py").write_text(AGENT + "# Edited.")
+        (tmp_path / "copy" / ".env").write_text(f"LWB_TOKEN={TOKEN}")
         (tmp_path / "copy" / "rewards.py").write_text("def score(episode): return 0")
-        with worker(listen, "a", "--score", "--project", tmp_path / "copy"):
+        with worker(listen, "a", "--score", "--project", tmp_path / "copy", env={"LWB_TOKEN": ""}):
             ended(run)
     assert {episode.components["mine"].explanation for episode in each_once(run, 2)} == {"a played, supervisor scored"}
     assert any("other reward code" in notice for notice in notices(run))
+    assert "On the worker a, the agent's code is not the run's: agent.py." in notices(run)
+
+
+def test_a_scorer_that_fails_only_on_a_worker_is_run_by_the_supervisor(evaluation):
+    listen = address()
+    with evaluation(listen, 3) as run:
+        wait_until(lambda: status(run).activity == "waiting for a worker")
+        with worker(listen, "blind", "--score"):
+            ended(run)
+    each_once(run, 3)
+    assert sum("will score no more" in notice and "no grader here" in notice for notice in notices(run)) == 1
+
+
+def test_a_broken_worker_is_rested_before_it_has_taken_every_episode(evaluation, tmp_path, monkeypatch):
+    listen = address()
+    (tmp_path / "hold-supervisor").touch()
+    monkeypatch.setenv("SEARCH_KEY", "here")
+    with evaluation(listen, 12, {"local_slots": 2}, {"pass_env": ["SEARCH_KEY"]}) as run:
+        monkeypatch.delenv("SEARCH_KEY")
+        with worker(listen, "sick", "--slots", 1) as sick:
+            wait_until(lambda: "This worker gets no episode" in sick.said())
+            (tmp_path / "hold-supervisor").unlink()
+            ended(run)
+    errors = [episode.error for episode in episodes_of(run) if episode.reward is None]
+    assert 3 <= len(errors) <= 4 and all(error.startswith("On the worker sick: ") for error in errors)
+    assert any("agent.pass_env lacks SEARCH_KEY" in notice for notice in notices(run))
 
 
 def test_a_killed_workers_episodes_run_again_and_its_agents_end(evaluation, tmp_path):
@@ -174,7 +204,7 @@ def test_a_worker_that_cannot_join_says_why(evaluation, tmp_path):
     with evaluation(listen, 1) as run:
         wait_until(lambda: any("can join" in notice for notice in notices(run)))
         assert "refuses the token" in lwb("worker", listen, expect=2, env={"LWB_TOKEN": TOKEN + "x"}).stderr
-        assert "LWB_TOKEN has to hold" in lwb("worker", listen, expect=2, env={"LWB_TOKEN": ""}).stderr
+        assert "LWB_TOKEN is not set" in lwb("worker", listen, expect=2, env={"LWB_TOKEN": ""}).stderr
         refused = lwb("worker", listen, "--name", "a", "--python", "/no/python", expect=2, env={"LWB_TOKEN": TOKEN})
         assert "/no/python is not an interpreter" in refused.stderr
         assert any(notice.startswith("The worker a cannot join: agent.python") for notice in notices(run))

@@ -13,7 +13,7 @@ async def test_with_no_runs_enter_starts_the_demo_and_shows_its_monitor(opened, 
     async with opened() as user:
         await user.sees("No runs yet", "Press Enter to start the demo")
         await user.press("enter")
-        await user.sees("the-demo", "starting", "The curve begins")
+        await user.sees("the-demo", "starting", "No step has finished")
 
 
 async def test_home_lists_started_runs_newest_first_and_finds_a_new_one(opened, tmp_path):

@@ -40,7 +40,9 @@ class CommandAgent(PlacedAgent):
 
     def check(self, project: Path) -> None:
         program = self._argv(project)[0]
-        if self.chosen_place != "container" and shutil.which(program) is None:
+        # It will start in its workspace, so a relative path that is found from here would not be found there.
+        astray = "/" in program and not program.startswith("/")
+        if self.chosen_place != "container" and (astray or shutil.which(program) is None):
             raise InputError(f"agent.command: {program} is not an executable on the PATH or in the config's folder.")
 
     @contextlib.asynccontextmanager

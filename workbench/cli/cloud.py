@@ -29,7 +29,7 @@ def command(config: Path, gpus: str | None, runs: str | None, output: Path | Non
             ignore.write_text(IGNORED)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Choose another --output.") from None
-    secret = f" --secret {TOKEN}" if project.config.cluster.nodes > 1 or project.config.cluster.listen else ""
+    secret = f" --secret {TOKEN}" if project.config.cluster.nodes > 1 else ""
     run = shlex.quote(task.run)
     lines = [
         f"Wrote {output}. Next:\n",

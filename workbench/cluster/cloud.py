@@ -89,7 +89,8 @@ def _run(nodes: int, config: str, folder: str) -> list[str]:
             f'first="$(echo "$SKYPILOT_NODE_IPS" | head -n 1):{_PORT}"',
             'if [ "$SKYPILOT_NODE_RANK" != 0 ]; then exec lwb worker "http://$first" --train --score; fi',
         ]
-        settings += ' --set "cluster.listen=$first"'
+    # No worker could reach a single machine, and a run that waited for one would be billed for ever.
+    settings += ' --set "cluster.listen=$first"' if nodes > 1 else " --set cluster.listen=null"
     return [
         *lines,
         "# The job lasts as long as the run, so that autostop waits for it. Launched again, it resumes.",

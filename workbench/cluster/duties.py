@@ -67,7 +67,9 @@ class Duties:
         """A worker does only what it has offered."""
         training = {"run": self._run, "end": self._end, "examine": _examine, "port": _port, "healthy": healthy}
         scoring = {"score": self._score} if offer.scores else {}
-        return {"play": self._play, "over": self._over} | scoring | (training if offer.trains else {})
+        return (
+            {"play": self._play, "over": self._over, "say": self._hear} | scoring | (training if offer.trains else {})
+        )
 
     @contextlib.asynccontextmanager
     async def _folder(self) -> AsyncIterator[Path]:
@@ -112,6 +114,9 @@ class Duties:
         finally:
             session.over.set()
             del self._sessions[lease]
+
+    async def _hear(self, message: str) -> None:
+        self._say(message)
 
     async def _over(self, lease: str) -> None:
         if session := self._sessions.get(lease):

@@ -32,6 +32,8 @@ class Member:
         self.reaches_us_at = reaches_us_at
         self.slots = self.busy = self.done = self.scoring = 0
         self.leaving = False
+        self.failed: set[str] = set()
+        """The tasks that have failed there before any model call, since the last that did not."""
         self.usage: Usage | None = None
         self._hub = hub
         self._scratch = scratch
@@ -75,7 +77,7 @@ class Member:
             except GoneError:
                 raise LostError(f"The worker {self.name} was lost.") from None
             except (FarError, OSError) as error:
-                raise HostError(f"On the worker {self.name}: {error}") from None
+                raise HostError(str(error)) from None
             finally:
                 watching.cancel()
                 del self._sessions[lease]

@@ -39,6 +39,10 @@ class Terms(Struct, kw_only=True):
     """`agent.python`, as the supervisor finds it."""
     scored: list[str]
     """The components that a worker may score."""
+    code: dict[str, str]
+    """The hashes of the files that the agent runs."""
+    variables: list[str]
+    """Those of `pass_env` that the supervisor has."""
 
 
 class Result(Struct, kw_only=True):

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,17 +13,19 @@ import aiohttp
 import msgspec
 
 from rewards import Reward, RewardConfig, RewardError
+from widgets.lines import count
 from workbench.cluster import wire
 from workbench.cluster.duties import Duties
 from workbench.cluster.hub import VERSION_HEADER, version
 from workbench.cluster.peer import MOST_BYTES, GoneError, Peer
 from workbench.cluster.routes import address_towards
 from workbench.cluster.settings import TOKEN, token_in
-from workbench.config.keys import adopt_keys
+from workbench.config.keys import adopt_keys, dotenv_values
 from workbench.config.project import Project, interpreter
 from workbench.config.schema import Config
 from workbench.errors import InputError, WorkbenchError
 from workbench.gateway.server import Gateway
+from workbench.remote.parcel import code_hashes
 from workbench.supervisor.gauges import Gauges
 from workbench.supervisor.scratch import scratch_folder
 from workbench.training.cards import detect_cards
@@ -42,9 +45,21 @@ class Options:
     stay: bool = False
 
 
+def _doubts(project: Project, terms: wire.Terms) -> Iterator[str]:
+    if missing := [name for name in terms.variables if name not in os.environ]:
+        yield f"agent.pass_env lacks {', '.join(missing)}. Keys do not travel: set them where the worker starts."
+    own = code_hashes(project)
+    if other := [name for name, digest in terms.code.items() if own.get(name) != digest]:
+        yield f"the agent's code is not the run's: {', '.join(other[:5])}."
+
+
 class Worker:
     def __init__(self, options: Options, say: Callable[[str], None]) -> None:
         self._options, self._say = options, say
+        if options.project and not os.environ.get(TOKEN):
+            os.environ[TOKEN] = dotenv_values(options.project / ".env").get(TOKEN) or ""
+        if not os.environ.get(TOKEN):
+            raise InputError(f"{TOKEN} is not set. Set it to the token that the run was started with.")
         self._token = token_in(TOKEN, "the run's token")
         del os.environ[TOKEN]
         self._peer: Peer | None = None
@@ -105,9 +120,12 @@ class Worker:
             raise InputError(f"This machine cannot work for {terms.run}. {error}") from None
         address = offer.address or address_towards(urlsplit(self._options.url).hostname or "")
         offer = msgspec.structs.replace(offer, slots=slots, address=address)
-        name = await peer.ask("join", offer=offer, versions=versions)
+        doubts = list(_doubts(project, terms)) if slots else []
+        name = await peer.ask("join", offer=offer, versions=versions, doubts=doubts)
         self._peer = peer
-        self._say(f"Joined {terms.run} as {name}, with {slots} slots.")
+        self._say(f"Joined {terms.run} as {name}, with {count(slots, 'slot')}.")
+        for doubt in doubts:
+            self._say(f"On this worker, {doubt}")
 
     async def _take_part(self, duties: Duties, scratch: Path, stack: contextlib.AsyncExitStack) -> None:
         with contextlib.suppress(GoneError):
@@ -149,7 +167,7 @@ class Worker:
             return InputError(f"{url} refuses the token. Set {TOKEN} to the one that the run was started with.")
         if theirs:
             return InputError(f"The run has lightning-workbench {theirs}, and this is {version()}. Install the same.")
-        return InputError(f"{url} is not a run: it answers {error.status}. Give the address in its cluster.listen.")
+        return InputError(f"{url} is not a run: it answers {error.status}. Give its cluster.listen, with no path.")
 
     async def work(self) -> None:
         """Returns when the run has ended. Raises InputError for what trying again cannot mend."""
@@ -168,7 +186,8 @@ class Worker:
                 # A proxy answers 502 or 503 for as long as the run behind it is not up.
                 if isinstance(error, aiohttp.WSServerHandshakeError) and error.status < 500:
                     raise self._refused(error) from None
-                news = f"Waiting for a run at {self._options.url}."
+                refused = isinstance(error, OSError) and error.errno == errno.ECONNREFUSED
+                news = f"Waiting for a run at {self._options.url}. {'' if refused else error}".strip()
             if news and news != said:
                 self._say(news)
             said = news

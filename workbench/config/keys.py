@@ -34,18 +34,18 @@ def key_names(config: Config) -> frozenset[str]:
     return frozenset(filter(None, [*_ALWAYS, *named, config.alerts.webhook_env]))
 
 
-def _values(path: Path) -> dict[str, str | None]:
+def dotenv_values(path: Path) -> dict[str, str | None]:
     # A folder of that name is a virtual environment.
     if not path.is_file():
         return {}
-    from dotenv import dotenv_values
+    import dotenv
 
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Make it readable, or move it away.") from None
     text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace")
-    return dotenv_values(stream=io.StringIO(text.replace("\0", ""), newline=None))
+    return dotenv.dotenv_values(stream=io.StringIO(text.replace("\0", ""), newline=None))
 
 
 def adopt_keys(config: Config, folder: Path) -> None:
@@ -54,7 +54,7 @@ def adopt_keys(config: Config, folder: Path) -> None:
         if _adopted.pop(name, None) and os.environ.get(name) == value:
             os.environ.pop(name, None)
     named = filter(_NAME_OF_A_KEY.search, [*key_names(config), *getattr(config.agent, "pass_env", [])])
-    values = _values(folder / ".env")
+    values = dotenv_values(folder / ".env")
     for name in (*named, *_SERVERS):
         if (value := (values.get(name) or "").strip()) and not os.environ.get(name):
             os.environ[name] = _adopted[name] = value

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -124,6 +125,13 @@ def pack(project: Project, config: Path, excluded: Sequence[str] = ()) -> Parcel
         raise InputError(f"{error.filename}: {error.strerror}. Leave it out with --exclude.") from None
     root = Path(os.path.commonpath([folder, *(path.parent for path in files)]))
     return Parcel(root, files, sorted(path.name for path in hidden if not path.name.startswith((".git", ".DS_"))))
+
+
+def code_hashes(project: Project) -> dict[str, str]:
+    """Of the agent's own program files, by their path from the config's folder."""
+    agent = project.config.agent.model_dump(mode="json", include={"entry", "command"})
+    files = _named(project.folder, list(_words(agent)))
+    return {os.path.relpath(file, project.folder): hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
 
 
 def pack_for_workers(project: Project) -> Parcel:

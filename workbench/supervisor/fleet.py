@@ -1,4 +1,4 @@
-"""The workers of a run: who is there, and which of them score. Without `cluster`, there are none."""
+"""The workers of a run: who is there, and who is fit to work. Without `cluster`, there are none."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import ipaddress
 import itertools
 import os
 import secrets
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -14,25 +14,26 @@ from typing import Any, Literal
 import msgspec
 from aiohttp import web
 
-from rewards import ComponentResult, Reward, Submission, Verdict
+from rewards import Reward
+from widgets.lines import count
 from workbench.cluster import archives, ray, wire
 from workbench.cluster.hub import Hub
 from workbench.cluster.member import Member
-from workbench.cluster.peer import FarError, GoneError, Handlers, Peer
+from workbench.cluster.peer import GoneError, Handlers, Peer
 from workbench.cluster.settings import TOKEN, host_and_port, token_in
 from workbench.config.project import Project
 from workbench.errors import InputError
 from workbench.processes.kept import Command, kept
-from workbench.remote.parcel import pack_for_workers
+from workbench.remote.parcel import code_hashes, pack_for_workers
 from workbench.runs import layout
-from workbench.runs.records import Diagnosis, Node
+from workbench.runs.records import Diagnosis, Episode, Node
 from workbench.runs.writer import RunWriter
 from workbench.supervisor.failure import RunFailedError
-from workbench.supervisor.seats import Seats
+from workbench.supervisor.scoring import Scoring
+from workbench.supervisor.seats import Host, Seats
 
-# These run programs. The others are quicker than the journey, or have keys and rate limits that belong in one place.
-_WORTH_SENDING = ("code", "python", "command")
 _MOST_LOST_SHOWN = 8
+_FAILED_TASKS, _REST_SECONDS = 3, 60
 
 
 class Fleet:
@@ -42,17 +43,12 @@ class Fleet:
     def __init__(self, project: Project, name: str, writer: RunWriter, reward: Reward, scratch: Path) -> None:
         self.seats = Seats()
         self.members: list[Member] = []
-        self._project, self._name, self._writer, self._reward, self._scratch = project, name, writer, reward, scratch
+        self._project, self._name, self._writer, self._scratch = project, name, writer, scratch
         self._cluster = project.config.cluster
         self._lost: dict[str, Node] = {}
-        self._scorers: list[Member] = []
         self._driver: asyncio.subprocess.Process | None = None
         self._ending = False
-        components = project.config.reward.components
-        # A scorer may be calling one of the run's services, which only this machine is sure to reach.
-        self._scored = (
-            [] if project.config.services else [n for n in components if components[n].scorer in _WORTH_SENDING]
-        )
+        self.scoring = Scoring(project.config, reward, self._note)
 
     def _note(self, message: str) -> None:
         with contextlib.suppress(OSError):
@@ -66,7 +62,7 @@ class Fleet:
     def nodes(self) -> list[Node]:
         return [*map(self._node, self.members), *self._lost.values()]
 
-    async def _join(self, member: Member, offer: Any, versions: dict[str, str] | None) -> str:
+    async def _join(self, member: Member, offer: Any, versions: dict[str, str] | None, doubts: list[str]) -> str:
         member.offer = msgspec.convert(offer, wire.Offer)
         wish, taken = member.offer.name[:40], {each.name for each in self.members}
         names = (wish if number == 1 else f"{wish}-{number}" for number in itertools.count(1))
@@ -74,11 +70,11 @@ class Fleet:
         self._lost.pop(name, None)
         self.members.append(member)
         self.seats.offer(member, member.offer.slots or 0)
-        self._note(f"The worker {name} has joined, with {member.slots} slots.")
-        if versions == {component: self._reward.component_versions[component] for component in self._scored}:
-            self._scorers.append(member)
-        elif versions:
-            self._note(f"The worker {name} has other reward code than this run, so it will not score.")
+        self._note(f"The worker {name} has joined, with {count(member.slots, 'slot')}.")
+        for doubt in doubts:
+            self._note(f"On the worker {name}, {doubt[:500]}")
+        if versions:
+            self.scoring.add(member, versions)
         return name
 
     async def _leave(self, member: Member) -> None:
@@ -88,6 +84,28 @@ class Fleet:
             await asyncio.sleep(0.1)
         self._note(f"The worker {member.name} has left.")
         await self._dismiss(member, "Its episodes are done.")
+
+    def _try_again(self, member: Member) -> None:
+        if member in self.members and not member.leaving and not member.slots:
+            self.seats.offer(member, 1)
+
+    def see(self, host: Host, episode: Episode) -> None:
+        """A broken worker fails at once, and so would take most of the episodes. It is rested while others work."""
+        if not isinstance(host, Member) or host not in self.members or host.leaving:
+            return
+        if episode.end != "error" or episode.turns:
+            host.failed.clear()
+            if host.slots != host.offer.slots:
+                self.seats.offer(host, host.offer.slots or 0)
+            return
+        cause, episode.error = episode.error, f"On the worker {host.name}: {episode.error}"
+        host.failed.add(episode.task_id)
+        if len(host.failed) >= _FAILED_TASKS and 0 < host.slots < self.seats.total:
+            self.seats.offer(host, 0)
+            asyncio.get_running_loop().call_later(_REST_SECONDS, self._try_again, host)
+            why = f"gets no episode for {_REST_SECONDS} s, as {len(host.failed)} tasks in a row failed there: {cause}"
+            self._note(f"The worker {host.name} {why}")
+            host.peer.tell("say", message=f"This worker {why}")
 
     async def _dismiss(self, member: Member, why: str) -> None:
         with contextlib.suppress(GoneError, TimeoutError):
@@ -101,7 +119,7 @@ class Fleet:
 
     def _drop(self, member: Member) -> None:
         self.seats.offer(member, 0)
-        self._scorers = [each for each in self._scorers if each is not member]
+        self.scoring.remove(member)
         if member not in self.members:
             return
         self.members.remove(member)
@@ -129,7 +147,9 @@ class Fleet:
             project=stack.enter_context(self.hub.ticket("GET", archive)),
             folder=str(project.folder.relative_to(parcel.root)),
             python=project.agent_python if project.config.agent.python else None,
-            scored=self._scored,
+            scored=self.scoring.sent,
+            code=code_hashes(project),
+            variables=[name for name in getattr(project.config.agent, "pass_env", ()) if name in os.environ],
         )
 
     async def _start_ray(self, url: str, token: str, nodes: int, stack: contextlib.AsyncExitStack) -> None:
@@ -157,7 +177,7 @@ class Fleet:
                 url = await stack.enter_async_context(self.hub.serving(host, port))
             except OSError as error:
                 raise InputError(f"cluster.listen: {cluster.listen}: {error.strerror}. Choose another.") from None
-            self._note(f"Workers can join at {url}.")
+            self._note(f"Workers can join at {url}." + " No episode runs until one does." * (not config.local_slots))
             if cluster.ray:
                 with contextlib.suppress(ValueError):
                     if ipaddress.ip_address(host).is_unspecified:
@@ -186,21 +206,3 @@ class Fleet:
         log = layout.log("ray")
         last = (self._writer.folder / log).read_text(errors="replace").strip().rpartition("\n")[2][:600]
         raise RunFailedError(Diagnosis(message=f"Ray's job ended: {last}", fix="Mend that, then resume.", log=log))
-
-    async def _scored_elsewhere(self, submissions: Sequence[Submission]) -> list[dict[str, ComponentResult]]:
-        if submissions and (able := [member for member in self._scorers if not member.leaving]):
-            with contextlib.suppress(GoneError, FarError, OSError):
-                # Moved to the back, so that idle workers take turns.
-                self._scorers.remove(member := min(able, key=lambda each: each.scoring))
-                self._scorers.append(member)
-                return await member.score(submissions)
-        return [{} for _ in submissions]
-
-    async def score_group(
-        self, submissions: Sequence[Submission], given: dict[str, list[ComponentResult]]
-    ) -> list[Verdict]:
-        """What is neither given nor scored by a worker is scored here."""
-        results = await self._scored_elsewhere(submissions)
-        results = [each | {name: column[row] for name, column in given.items()} for row, each in enumerate(results)]
-        rest = [name for name in self._reward.config.components if not results or name not in results[0]]
-        return await self._reward.score_group(submissions, only=rest, recorded=results)

@@ -153,6 +153,8 @@ class Supervisor:
         return not self._training.has_unsaved_work and self._status.activity != "stopping"
 
     def _eta_seconds(self) -> float | None:
+        if self._rollouts and self._rollouts.lacks_workers():
+            return None
         if self._training:
             return self._training.eta_seconds
         return evaluation_seconds_left(self._run.batches(), self._status)

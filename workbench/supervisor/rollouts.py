@@ -26,6 +26,7 @@ from workbench.tasks.task import Task
 
 # An episode may itself be what kills its worker, by taking all the memory, say.
 _MOST_TRIES = 3
+_WAITING = "waiting for a worker"
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,13 @@ class Rollouts:
 
     def live(self) -> list[LiveEpisode]:
         return [attempt.live() for attempt in self._in_flight.values()]
+
+    def lacks_workers(self) -> bool:
+        """Says so in the status, too."""
+        lacks = not self._seats.total and self._seats.wanted and self._status.activity in ("rollout", _WAITING)
+        if lacks or self._status.activity == _WAITING:
+            self._status.activity = _WAITING if lacks else "rollout"
+        return lacks
 
     def agents_at_work(self) -> bool:
         """Whether any agent may be about to make a call."""
@@ -131,6 +139,7 @@ class Rollouts:
         else:
             session.error = f"{session.error} That has happened {_MOST_TRIES} times to this episode."
         attempt.conclude(outcome)
+        self._fleet.see(host, attempt.record)
         self._status.episodes_done += 1
         return attempt
 
@@ -151,7 +160,7 @@ class Rollouts:
         given: dict[str, list[ComponentResult]] = {}
         for addition in self.additions:
             given |= await addition.scores(task, submissions)
-        for attempt, verdict in zip(scorable, await self._fleet.score_group(submissions, given), strict=True):
+        for attempt, verdict in zip(scorable, await self._fleet.scoring.score_group(submissions, given), strict=True):
             attempt.judge(verdict)
         for addition in self.additions:
             await addition.scored(order.batch, [attempt.record for attempt in attempts])

@@ -44,6 +44,10 @@ class Seats:
         self._hosts: list[Host] = []
         self._waiting: deque[asyncio.Future[Host]] = deque()
 
+    @property
+    def wanted(self) -> bool:
+        return bool(self._waiting)
+
     def offer(self, host: Host, slots: int) -> None:
         """With 0 slots, the host keeps the episodes that it has and gets no more."""
         host.slots = slots

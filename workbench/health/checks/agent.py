@@ -10,18 +10,20 @@ def present(subject: Subject) -> Finding:
     agent = subject.config.agent
     if agent.needs_rows and "row" not in map(fold, subject.config.tasks.expose):
         raise InputError(
-            f"tasks.expose: a {agent.kind} agent gets each task's whole row, with its answer. "
+            f"tasks.expose: the kind {agent.kind} gets each task's whole row, with its answer. "
             "Allow that with `expose: [row]`."
         )
     if subject.config.local_slots or subject.config.cluster.ray:
         subject.project.check_agent()
-    return ok(f"A {agent.kind} agent, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode.")
+    return ok(
+        f"{'An' if agent.kind[0] in 'aeo' else 'A'} {agent.kind} agent, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode."
+    )
 
 
 def rehearsed(subject: Subject) -> Finding:
     config = subject.config
     if not config.agent.travels or not (config.local_slots or config.cluster.ray):
-        return warn("Not checked, because the episodes run elsewhere.", "Try one with `lwb eval --limit 1`.")
+        return warn("Not checked, because the episodes run elsewhere.", "Try one there with `lwb eval --limit 1`.")
     episode = subject.rehearsal()
     error = (episode.error or "").removeprefix("No reply yet. ").strip().partition("\n")[0]
     if not episode.turns:

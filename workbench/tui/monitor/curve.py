@@ -65,7 +65,7 @@ class Curve(Chart):
         series = [Series("abandoned", abandoned, "dim", "×"), Series("train", train, "dim" if weight else "cyan")]
         series += [Series("smoothed", smoothed(train, weight), "cyan")] if weight else []
         series += [Series("held out", held_out, "bold yellow", "◆")]
-        self.plot(series, last, "The curve begins when the first step has finished.", self._window)
+        self.plot(series, last, "No step has finished yet.", self._window)
         legend = {
             f"⠤⠒ smoothed {weight}" if weight else "⠤⠒ train": train,
             "◆ held out": held_out,

@@ -1,0 +1,67 @@
+"""Self-evolving training on screen."""
+
+import json
+
+import pytest
+
+from tests.support import recorded
+from tests.support.model_files import write_model
+from tests.support.stockroom import project, synthetic_rows
+from tests.tui.conftest import User
+from workbench.config.loading import load_project
+from workbench.evolve.synthetic import SyntheticFile
+from workbench.runs.records import Status
+from workbench.tui.app import Workbench
+from workbench.tui.review.screen import Review
+from workbench.wizard.report import Fact
+from workbench.wizard.trials.plan import batches
+
+pytestmark = pytest.mark.evolve
+
+
+async def test_tasks_are_accepted_rejected_and_edited(tmp_path):
+    file = project(tmp_path / "p", "http://127.0.0.1:9/v1")
+    prompts = ["Fetch [/bold] \x1b[2J it", "Second one", "Third one"]
+    rows = [
+        {"id": f"s{n}", "messages": [{"role": "user", "content": text}], "reference": "a\nb"}
+        for n, text in enumerate(prompts)
+    ]
+    (file.parent / "data/synthetic.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    held_out = json.loads((file.parent / "data/test.jsonl").read_text().splitlines()[0])["question"]
+    async with Workbench(lambda: Review(SyntheticFile(load_project(file)))).run_test() as pilot:
+        user = User(pilot)
+        await user.sees("3 unreviewed", "Fetch [/bold]")
+        assert "\x1b" not in user.screen
+        await user.press("a", "x")
+        await user.answer("e", held_out)
+        await user.is_told("held-out task")
+        await user.answer("e", "Third, but better")
+        await user.answer("r", "c↵d")
+        await user.sees("2 accepted  1 rejected  0 unreviewed", "✓ Third, but better")
+    assert [(row["review"], row["reference"]) for row in synthetic_rows(file)] == [
+        ("accepted", "a\nb"),
+        ("rejected", "a\nb"),
+        ("accepted", "c\nd"),
+    ]
+
+
+async def test_the_monitor_tells_the_kinds_apart_and_the_inspector_shows_hints_and_labels(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    guided, plain = (recorded.episode("train", 1, "sum/0", n, 1 - n) for n in range(2))
+    guided.hint, guided.synthetic, plain.uncredited = "Mind the [b]gap.", True, "The helper is down."
+    guided.turns[0].label, guided.turns[0].reason, guided.turns[0].advantage = "bad", "It guessed.", -0.25
+    recorded.add_batch(writer, [[guided, plain]])
+    writer.status(Status(state="finished", step=1))
+    async with opened(tmp_path / "run") as user:
+        await user.sees("Guided", "Plain", "Synthetic", "Original")
+        await user.press("i")
+        await user.sees("Mind the [b]gap.", "judged bad", "It guessed.", "turn 1, bad", "guided")
+        await user.press("n")
+        await user.sees("No step credit")
+
+
+def test_the_wizard_estimates_the_helpers_calls(tmp_path):
+    made = load_project(project(tmp_path / "p", "http://127.0.0.1:9/v1", model=str(write_model(tmp_path / "model"))))
+    blocks = batches(made, lambda *_: None)
+    for name, calls in {"synthesis": 228, "judging synthetic tasks": 64, "experience": 32, "step credit": 128}.items():
+        assert Fact(name, str(calls)) in blocks
