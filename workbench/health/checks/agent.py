@@ -15,9 +15,7 @@ def present(subject: Subject) -> Finding:
         )
     if subject.config.local_slots or subject.config.cluster.ray:
         subject.project.check_agent()
-    return ok(
-        f"{'An' if agent.kind[0] in 'aeo' else 'A'} {agent.kind} agent, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode."
-    )
+    return ok(f"Kind {agent.kind}, with at most {agent.max_turns} turns and {agent.timeout:g} s an episode.")
 
 
 def rehearsed(subject: Subject) -> Finding:
