@@ -1,20 +1,21 @@
 """Self-evolving training on screen."""
 
 import json
+import re
 
 import pytest
 
 from tests.support import recorded
+from tests.support.commands import write_project
 from tests.support.model_files import write_model
 from tests.support.stockroom import project, synthetic_rows
 from tests.tui.conftest import User
+from tests.tui.test_wizard import fill
 from workbench.config.loading import load_project
 from workbench.evolve.synthetic import SyntheticFile
 from workbench.runs.records import Status
 from workbench.tui.app import Workbench
 from workbench.tui.review.screen import Review
-from workbench.wizard.report import Fact
-from workbench.wizard.trials.plan import batches
 
 pytestmark = pytest.mark.evolve
 
@@ -60,8 +61,15 @@ async def test_the_monitor_tells_the_kinds_apart_and_the_inspector_shows_hints_a
         await user.sees("No step credit")
 
 
-def test_the_wizard_estimates_the_helpers_calls(tmp_path):
-    made = load_project(project(tmp_path / "p", "http://127.0.0.1:9/v1", model=str(write_model(tmp_path / "model"))))
-    blocks = batches(made, lambda *_: None)
-    for name, calls in {"synthesis": 228, "judging synthetic tasks": 64, "experience": 32, "step credit": 128}.items():
-        assert Fact(name, str(calls)) in blocks
+async def test_the_wizard_offers_all_three_and_estimates_their_calls(opened, tmp_path):
+    write_project(tmp_path, {"model": str(write_model(tmp_path / "model")), "agent": {"kind": "chat", "max_turns": 2}})
+    async with opened(size=(120, 40)) as user:
+        await user.press("n")
+        await user.sees("Start from", "workbench.yaml")
+        await user.press("enter", "6")
+        for label, text in {"credit.alpha": "0.1", "experience.share": "0.5", "synthesis.profile": "A shop."}.items():
+            await fill(user, label, text)
+        await user.sees("Calls to the helper", "Name a helper model")
+        # 32 explorations of 12 + 1 + 3 × (2 + 1) calls; 24 steps of 4 groups of 4, half of them synthetic.
+        for pattern in ("synthesis +704", "synthetic tasks +192", "experience +96", "step credit +384"):
+            assert re.search(pattern, user.screen)

@@ -23,7 +23,7 @@ class Step:
 
     def label(self, setting: Setting) -> str:
         """Its key, without the part that the step or the open component has said already."""
-        said = len(setting.entry) or int(setting.keys[0] in self.sections[:1])
+        said = len(setting.entry) or int(setting.keys[0] in (*self.sections[:1], "evolve"))
         return ".".join(setting.keys[said:] or setting.keys)
 
     def form(self, draft: Draft, entry: Keys = ()) -> tuple[list[Setting], list[Setting]]:
@@ -54,13 +54,13 @@ STEPS = (
     Step("Model", "What is trained", ("model", "hub"), "model hub"),
     Step("Agent", "What calls the model", ("agent", "services"), "kind max_turns timeout place"),
     Step("Reward", "What it is paid for", ("reward",), "success weight only_if api_key_env"),
-    Step("Hardware", "Where it trains", ("hardware", "runtime"), "preset gpus runtime.python"),
+    Step("Hardware", "Where it trains", ("hardware", "runtime", "cluster"), "preset gpus runtime.python"),
     Step(
         "Training",
         "How much, and how fast",
         ("training", "evaluation", "sft", "evolve"),
         "steps tasks_per_step samples_per_task max_tokens algorithm tuner learning_rate save_every sft.data "
-        "evolve.synthesis.profile evolve.experience.share evolve.credit.alpha evolve.helper.url",
+        "synthesis.profile experience.share credit.alpha helper.url",
     ),
     Step("Review", "Check it, and go", (), "name"),
 )

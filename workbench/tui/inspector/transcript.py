@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from widgets.lines import Part, count, duration, shorten
 from widgets.lines import number as figure
@@ -104,7 +105,8 @@ def _image(entry: Entry, number: int, files: Files | None) -> Section:
 def _conversation(episode: Episode, files: Files | None) -> Iterator[Section]:
     images = 0
     previous: Entry | None = None
-    for entry in entries(episode):
+    for entry, following in pairwise([*entries(episode), None]):
+        assert entry
         context = entry.role == "assistant" and not entry.policy and bool(episode.turns)
         style = "dim" if context else ""
         if entry.role == "assistant" and (previous is None or previous.message != entry.message):
@@ -112,8 +114,6 @@ def _conversation(episode: Episode, files: Files | None) -> Iterator[Section]:
             if entry.policy and entry.turn is not None:
                 heading = _turn_heading(entry.turn, episode.turns[entry.turn])
             yield Section(heading if context or entry.policy else [("assistant", "bold green")], turn=entry.turn)
-            if entry.policy and entry.turn is not None and episode.turns[entry.turn].label:
-                yield _credit(entry.turn, episode.turns[entry.turn])
         if entry.kind == "reasoning":
             yield Section([("reasoning", "italic")], entry.text, None, "dim", 1, hidden=True, turn=entry.turn)
         elif entry.kind == "image":
@@ -124,6 +124,9 @@ def _conversation(episode: Episode, files: Files | None) -> Iterator[Section]:
             yield Section([], entry.text or "(empty)", style=style if entry.text else "dim", turn=entry.turn)
         else:
             yield _message(entry, episode, previous is not None and previous.policy)
+        ends_a_reply = entry.policy and (following is None or following.message != entry.message)
+        if ends_a_reply and entry.turn is not None and episode.turns[entry.turn].label:
+            yield _credit(entry.turn, episode.turns[entry.turn])
         previous = entry
 
 

@@ -21,7 +21,7 @@ class Trial(NamedTuple):
 
 
 _TRAINED = ("model", "hub", "training", "sft")
-_PLANNED = (*_TRAINED, "hardware", "runtime")
+_PLANNED = (*_TRAINED, "hardware", "runtime", "cluster")
 
 _SAMPLED = ("samples_per_task", "max_tokens", "context", "temperature", "top_p", "seed", "swift_args")
 
@@ -32,7 +32,7 @@ TRIALS = {
     "episode": Trial("One episode", "agent:sampled", None, _SAMPLED),
     "reward": Trial("Tried on your tasks", "reward:probed", ("tasks", "agent", "reward", "services")),
     "hardware": Trial("This machine", "plan:machine", _PLANNED),
-    "training": Trial("The plan", "plan:batches", _PLANNED),
+    "training": Trial("The plan", "plan:batches", (*_PLANNED, "evolve", "agent")),
     "commands": Trial("The exact commands", "plan:commands", None),
     "review": Trial("The doctor", "review:examined", None),
     "baseline": Trial("The baseline", "review:baseline", None, _SAMPLED),

@@ -67,7 +67,7 @@ def _helper(project: Project) -> Iterator[Block]:
         yield Excerpt("Calls to the helper, at most")
         yield from (Fact(name, f"{number:,}") for name, number in calls.items())
         if project.config.evolve.helper is None:
-            yield note("fail", "Name a helper model, in evolve.helper.url.")
+            yield note("fail", "Name a helper model, in helper.url.")
         elif project.config.evolve.synthesis:
             yield note("ok", "Before the launch, save, and make the tasks with `lwb synthesize`.")
 
