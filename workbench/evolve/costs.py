@@ -13,7 +13,7 @@ def helper_calls(config: Config, own_tasks: int | None = None, synthetic: int | 
         calls["synthesis"] = min(synthesis.budget, synthesis.explorations * each)
         ratio = synthesis.ratio if synthetic is None or not own_tasks else synthetic / own_tasks
         episodes = training.steps * training.tasks_per_step * training.samples_per_task
-        calls["judging synthetic tasks"] = round(episodes * ratio / (1 + ratio))
+        calls["judging"] = round(episodes * ratio / (1 + ratio))
     if evolve.experience.share and not evolve.experience.reme:
         calls["experience"] = math.ceil(training.steps / evolve.experience.learn_every) * training.tasks_per_step
     if evolve.credit.alpha:

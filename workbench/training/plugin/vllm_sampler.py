@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import Any
 
 from vllm import SamplingParams
-from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 
 from .chat import Completion, Prompt
@@ -29,8 +28,8 @@ class VllmSampler:
             max_tokens=prompt.max_tokens,
             temperature=prompt.temperature,
             top_p=prompt.top_p,
-            # On a CPU, vLLM fails on a request with a seed whose prompt it reads in more than one piece.
-            seed=None if current_platform.is_cpu() else prompt.seed,
+            # Each rank of one model samples for itself, and only the seed makes them agree.
+            seed=prompt.seed,
             stop=prompt.stop,
             stop_token_ids=prompt.stop_ids,
             logit_bias=dict.fromkeys(prompt.banned, -100.0) or None,
