@@ -65,6 +65,7 @@ def test_an_evaluation_gets_hints_only_when_asked_and_adds_none(tmp_path, asked)
     assert [(each.hint, each.messages[0]["content"]) for each in episodes_of(tmp_path / "run")] == [
         (hint, "Refund order 7.")
     ] * 2
+    assert ("were given hints" in (tmp_path / "run" / "REPORT.md").read_text()) == asked
     assert file.with_name("lessons.jsonl").read_bytes() == given and not (tmp_path / "run/experience.jsonl").exists()
 
 

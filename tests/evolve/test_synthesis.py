@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from tests.support import stockroom
 from tests.support.cluster import address, process
 from tests.support.commands import lwb, wait_until
-from tests.support.endpoint import scripted_endpoint
+from tests.support.endpoint import completion, scripted_endpoint
 from tests.support.stockroom import project, role_of, synthesize, synthetic_rows
 from workbench.config.loading import load_project
+from workbench.errors import InputError
 from workbench.evolve.likeness import Known
 from workbench.evolve.mixing import chosen
 
@@ -79,6 +80,7 @@ def test_an_interrupted_synthesis_repeats_no_paid_call(tmp_path, how):
         file = project(tmp_path / "p", url, **small)
         if how == "budget":
             assert "The budget is spent" in synthesize(file, "--set", "evolve.synthesis.budget=20").stdout
+            assert synthetic_rows(file)
             assert len(paid) == 20
         elif how == "outage":
             assert "The credit is used up" in synthesize(file, expect=1).stderr
@@ -104,6 +106,40 @@ def test_an_interrupted_synthesis_repeats_no_paid_call(tmp_path, how):
         synthesize(whole := project(tmp_path / "whole", url, **small))
     assert in_two_goes == Counter(paid) and len(paid) > 30
     assert sorted(synthetic_rows(file), key=str) == sorted(synthetic_rows(whole), key=str)
+
+
+def test_an_episode_that_breaks_costs_only_itself_and_is_played_again_once_mended(tmp_path):
+    def script(body):
+        return (400, {"error": "filtered"}) if "hooks?" in str(body) else stockroom.helper(body)
+
+    with scripted_endpoint(script) as url:
+        file = project(tmp_path / "p", url)
+        source = (world := file.with_name("stockroom.py")).read_text()
+        world.write_text(
+            source.replace("        if call[1] not in", "        assert call[2] != 'lamps'\n        if call[1] not in")
+        )
+        assert "The first with a fault in the episode" in synthesize(file).stdout
+        before = str([row["reference"] for row in synthetic_rows(file)])
+        world.write_text(source)
+        synthesize(file)
+    assert "(lamps)" not in before and any("(lamps)" in row["reference"] for row in synthetic_rows(file))
+
+
+def test_unusable_answers_are_explained_and_another_helper_is_asked_afresh(tmp_path):
+    def script(body):
+        if body["model"] != "better" and role_of(body) == "propose":
+            return 200, completion("<think>", "length")
+        return stockroom.helper(body)
+
+    with scripted_endpoint(script) as url:
+        file = project(tmp_path / "p", url, evolve__synthesis__explorations=1)
+        assert "Raise evolve.helper.max_tokens" in synthesize(file, expect=1).stdout
+        synthesize(file, "--set", "evolve.helper.model=better")
+    [first, *_] = synthetic_rows(file)
+    for rows, fault in (([first, first], "is there twice"), ([first | {"reference": " "}], "has no reference")):
+        (file.parent / "data/synthetic.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        with pytest.raises(InputError, match=fault):
+            chosen(load_project(file), 24)
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ async def test_tasks_are_accepted_rejected_and_edited(tmp_path):
         user = User(pilot)
         await user.sees("3 unreviewed", "Fetch [/bold]")
         assert "\x1b" not in user.screen
-        await user.press("a", "x")
+        await user.press("x", "u", "a", "x")
         await user.answer("e", held_out)
         await user.is_told("held-out task")
         await user.answer("e", "Third, but better")

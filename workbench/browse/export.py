@@ -40,9 +40,14 @@ def as_markdown(opened: Opened, marks: Marks) -> str:
             f"- {inline(name)}: score {figure(component.score)} × weight {figure(component.weight)} adds "
             f"{figure(contribution(component))}{' (withheld)' * component.withheld}{f': {inline(why)}' * bool(why)}"
         )
+    for number, judged in enumerate(episode.turns, 1):
+        if judged.label:
+            reason = f": {inline(judged.reason)}" if judged.reason else ""
+            facts.append(f"- turn {number}: judged {judged.label}, advantage {figure(judged.advantage)}{reason}")
     if note := marks.of(opened.step.batch).get(episode.id):
         facts.append(f"- note: {inline(note)}")
     blocks = [f"## Episode {inline(episode.id)}", "\n".join(facts)]
+    blocks += ["### Hint", block(episode.hint)] if episode.hint else []
     for entry in entries(episode):
         turn = f", turn {entry.turn + 1}" if entry.policy and entry.turn is not None else ""
         blocks += [f"### {inline(entry.label)}{turn}", block(entry.text)]

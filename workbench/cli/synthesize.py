@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from widgets.lines import count
-from widgets.text import printable
+from widgets.text import one_line, printable
 from workbench.cli.following import plain_option
 from workbench.cli.installing import installing
 from workbench.cli.run import settings_option
@@ -21,15 +21,13 @@ from workbench.environments.listing import write_missing_tasks
 from workbench.errors import InputError, WorkbenchError
 from workbench.evolve.helper import helper
 from workbench.evolve.journal import Journal
-from workbench.evolve.synthesis import HaltedError, Synthesizer
+from workbench.evolve.synthesis import DROPPED, HaltedError, Synthesizer
 from workbench.evolve.synthetic import SyntheticFile, settings_of
 from workbench.gateway.server import Gateway
 from workbench.health.checks.evolve import require_helper
 from workbench.runtime.building import OnProgress, Progress
 from workbench.services.running import for_a_moment
 from workbench.supervisor.scratch import scratch_folder
-
-_DROPPED = ("duplicates", "like a held-out task", "without a solution", "failed on replay")
 
 
 async def _synthesize(project: Project, journal_file: Path, show: OnProgress) -> tuple[list[str], str | None]:
@@ -39,7 +37,7 @@ async def _synthesize(project: Project, journal_file: Path, show: OnProgress) ->
         scratch = stack.enter_context(scratch_folder())
         await stack.enter_async_context(for_a_moment(project))
         model = await stack.enter_async_context(helper(config.evolve))
-        journal = model.policy = Journal(journal_file, model.policy, settings.budget)
+        journal = model.policy = Journal(journal_file, model.policy, model.settings.model, settings.budget)
         runner = await stack.enter_async_context(config.agent.runner(project.site(journal_file, scratch)))
         gateway = await stack.enter_async_context(Gateway().serving())
         maker, loop = Synthesizer(project, model, journal, gateway, runner, scratch), asyncio.get_running_loop()
@@ -61,15 +59,16 @@ async def _synthesize(project: Project, journal_file: Path, show: OnProgress) ->
         progress()
         try:
             await maker.run(progress)
-        except HaltedError as error:
-            halt = "It was interrupted." if not journal.budget else None if journal.refused else str(error)
-    dropped = ", ".join(f"{counts[why]:,} {why}" for why in _DROPPED if counts[why])
+        except HaltedError:
+            halt = journal.outage if journal.budget else "It was interrupted."
+    dropped = ", ".join(f"{counts[why]:,} {why}" for why in DROPPED if counts[why])
     lines = [
         f"{count(counts['kept'], 'task')} from {count(counts['explored'], 'exploration')}.",
         f"Dropped: {dropped or 'none'}.",
-        *[f"{count(counts['unreadable answers'], 'answer')} could not be read."] * bool(counts["unreadable answers"]),
+        *(f"The first {kind}: {one_line(cause)}" for kind, cause in maker.examples.items()),
         f"{count(journal.spent - journal.spent_before, 'call')} now, {journal.spent:,} of {settings.budget:,} in all.",
         *["The budget is spent. To go on, raise evolve.synthesis.budget."] * (journal.refused and journal.budget > 0),
+        *[f"To start over, remove {journal_file} and the tasks."] * (0 < journal.spent == journal.spent_before),
     ]
     return lines, halt
 
@@ -94,6 +93,8 @@ def _make(project: Project, file: SyntheticFile, plain: bool) -> None:
     click.echo(printable("\n".join([*lines, f"{file.path} has {count(len(file.tasks()), 'task')}."])))
     if halt:
         raise WorkbenchError(f"{halt.rstrip('.')}. Run this again to go on: no call is repeated.")
+    if not file.tasks():
+        raise WorkbenchError("No task was made.")
 
 
 @click.command("synthesize")
@@ -112,6 +113,7 @@ def command(
     for verdict, names in (("accepted", accept), ("rejected", reject)):
         for name in names:
             file.change(name, review=verdict)
+            click.echo(f"{one_line(name)} is {verdict}.")
     if review:
         if plain or not sys.stdout.isatty():
             raise InputError(f"--review needs a terminal. Use --accept and --reject, or edit {file.path}.")

@@ -37,6 +37,10 @@ async def additions(
             if experience.reme:
                 client = await stack.enter_async_context(aiohttp.ClientSession())
                 store = RemeStore(client, experience.reme, experience.reme_workspace or name)
+            if experience.in_evaluation and not (trains or store.size is None or store.size):
+                note("There are no lessons to give. Name a file of them in evolve.experience.start_with.")
+            elif experience.in_evaluation:
+                note("Evaluations get hints, so their figures are not those of the model alone.")
             found.append(guidance := Guidance(experience, store, note))
             stack.callback(guidance.close)
         if model and evolve.credit.alpha:

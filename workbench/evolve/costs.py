@@ -3,13 +3,18 @@
 import math
 
 from workbench.config.schema import Config
+from workbench.evolve.settings import Synthesis
+
+
+def calls_per_exploration(synthesis: Synthesis, replay_turns: int) -> int:
+    return synthesis.max_turns + 1 + synthesis.proposals * (replay_turns + 1)
 
 
 def helper_calls(config: Config, own_tasks: int | None = None, synthetic: int | None = None) -> dict[str, int]:
     """At most, by mechanism. Without the counts of tasks, the ratio is taken to be met."""
     evolve, training, calls = config.evolve, config.training, {}
     if synthesis := evolve.synthesis:
-        each = synthesis.max_turns + 1 + synthesis.proposals * (config.agent.max_turns + 1)
+        each = calls_per_exploration(synthesis, config.agent.max_turns)
         calls["synthesis"] = min(synthesis.budget, synthesis.explorations * each)
         ratio = synthesis.ratio if synthetic is None or not own_tasks else synthetic / own_tasks
         episodes = training.steps * training.tasks_per_step * training.samples_per_task

@@ -29,10 +29,6 @@ _LONGEST_TEXT = 2000
 class HelperError(WorkbenchError):
     """It cannot be reached, or twice gave an answer that cannot be used."""
 
-    def __init__(self, message: str, answered: bool) -> None:
-        super().__init__(message)
-        self.answered = answered
-
 
 def clipped(value: Any) -> Any:
     """Long texts lose their middle, since a tool's verdict tends to come last."""
@@ -57,12 +53,10 @@ class Helper:
     def __init__(self, policy: Policy, settings: HelperModel) -> None:
         self.policy = policy
         self.settings = settings
-        self.calls = 0
         self._slots = asyncio.Semaphore(settings.concurrency)
 
     async def complete(self, request: Request, sampling: Sampling) -> Reply:
         async with self._slots:
-            self.calls += 1
             return await self.policy.complete(request, sampling)
 
     async def ask(
@@ -81,7 +75,9 @@ class Helper:
             try:
                 reply = await self.complete(Request(messages), Sampling(self.settings.max_tokens, 0, 1, 0))
             except CallError as error:
-                raise HelperError(str(error), answered=error.kind == "context") from None
+                raise HelperError(str(error)) from None
+            if reply.finish == "length":
+                raise HelperError("The helper's answer was cut off. Raise evolve.helper.max_tokens.")
             try:
                 found = read_object(reply.message["content"], kind.__struct_fields__[-1])
                 answer = msgspec.convert(found, kind, strict=False)
@@ -91,7 +87,7 @@ class Helper:
                 why = str(error)
             correction = f"That cannot be used: {why}. Answer again, in the form that was asked for."
             messages = [*messages, reply.message, {"role": "user", "content": correction}]
-        raise HelperError(f"The helper's answer cannot be used: {why}.", answered=True)
+        raise HelperError(f"The helper's answer cannot be used: {why}.")
 
 
 def helper_settings(evolve: Evolve) -> HelperModel:

@@ -20,9 +20,9 @@ Value = TypeVar("Value")
 class Journal:
     """Also a policy: the helper's endpoint, with every reply written down and a budget."""
 
-    def __init__(self, path: Path, policy: Policy, budget: int) -> None:
+    def __init__(self, path: Path, policy: Policy, model: str, budget: int) -> None:
         self.budget = budget
-        self._path, self._policy = path, policy
+        self._path, self._policy, self._model = path, policy, model
         self._entries: dict[str, Any] = {}
         self._running: dict[str, asyncio.Task[Any]] = {}
         stored = path.read_bytes() if path.exists() else b""
@@ -35,10 +35,12 @@ class Journal:
         self.spent = self.spent_before = sum(key.startswith("call ") for key in self._entries)
         self.refused = False
         """A call was wanted that the budget did not allow."""
+        self.outage: str | None = None
+        """How the endpoint has failed, other than by refusing one request."""
 
     async def once(self, name: str, cause: object, kind: Any, work: Callable[[], Awaitable[Value]]) -> Value:
         """What `work` gave for this cause before, or else gives now. If it raises, nothing is written."""
-        text = json.dumps(msgspec.to_builtins(cause, enc_hook=str), sort_keys=True)
+        text = json.dumps(msgspec.to_builtins([self._model, cause], enc_hook=str), sort_keys=True)
         key = f"{name} {hashlib.sha256(text.encode()).hexdigest()[:32]}"
 
         async def do() -> None:
@@ -65,11 +67,13 @@ class Journal:
             self.spent += 1
             try:
                 return await self._policy.complete(request, sampling)
-            except CallError:
+            except CallError as error:
                 self.spent -= 1
+                if error.kind == "policy" and "failed: HTTP 400" not in str(error):
+                    self.outage = str(error)
                 raise
 
-        return await self.once("call", [request, sampling.seed], Reply, call)
+        return await self.once("call", [request, sampling.seed, sampling.max_tokens], Reply, call)
 
     async def settle(self) -> None:
         await asyncio.gather(*self._running.values(), return_exceptions=True)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from rewards.judging.transcript import message_view
 from workbench.agents.kind import Assignment, HostError, Runner
 from workbench.config.project import Project
+from workbench.evolve.costs import calls_per_exploration
 from workbench.evolve.helper import Helper, HelperError, clipped
 from workbench.evolve.journal import Journal
 from workbench.evolve.likeness import Known, words
@@ -24,6 +25,7 @@ from workbench.evolve.synthetic import SyntheticFile, held_out, settings_of
 from workbench.gateway.calls import Sampling
 from workbench.gateway.server import Gateway
 from workbench.gateway.session import Limits, Session
+from workbench.remote.parcel import code_hashes
 from workbench.tasks.task import Task
 
 EXPLORE = """\
@@ -45,6 +47,9 @@ An agent was given a task together with a solution. Decide whether it really did
 their results show, not by what it claims.
 Reply as {"explanation": "<a sentence>", "achieved": true or false}."""
 
+INFEASIBLE, UNUSABLE, FAULTS = "failed on replay", "with an unusable answer", "with a fault in the episode"
+DROPPED = ("duplicates", "like a held-out task", "without a solution", INFEASIBLE, UNUSABLE, FAULTS)
+
 Turns = list[dict[str, Any]]
 Result = TypeVar("Result")
 
@@ -52,7 +57,12 @@ Result = TypeVar("Result")
 class _Proposal(Struct):
     task: str
     solution: list[Any] | str = ""
-    confidence: float = 0.5
+    confidence: Any = None
+
+    @property
+    def sureness(self) -> float:
+        """Models also write "high", which is no reason to lose the task."""
+        return float(self.confidence) if isinstance(self.confidence, int | float) else 0.5
 
     @property
     def steps(self) -> str:
@@ -69,7 +79,11 @@ class _Verdict(Struct, kw_only=True):
 
 
 class HaltedError(Exception):
-    """The budget is spent, or the helper or the agent does not work. What is left is done the next time."""
+    """The budget is spent, or the helper does not answer. What is left is done the next time."""
+
+
+class _DroppedError(Exception):
+    """One exploration or proposal comes to nothing. Its arguments are what it counts as, and why."""
 
 
 def _actions(turns: Turns) -> str:
@@ -83,6 +97,9 @@ class Synthesizer:
         self, project: Project, helper: Helper, journal: Journal, gateway: Gateway, runner: Runner, scratch: Path
     ) -> None:
         self.counts: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}
+        """For some of the counts, the first cause."""
+        self._code = code_hashes(project)
         self._project, self._settings, self._file = project, settings_of(project), SyntheticFile(project)
         self._helper, self._journal, self._gateway, self._runner = helper, journal, gateway, runner
         self._scratch = scratch
@@ -109,13 +126,15 @@ class Synthesizer:
                 with self._gateway.admit(session) as url:
                     outcome = await self._runner(Assignment(task, session, url, workspace))
             except HostError as error:
-                raise HaltedError(str(error)) from None
+                raise _DroppedError(FAULTS, str(error)) from None
             finally:
                 session.close()
                 shutil.rmtree(workspace, ignore_errors=True)
         transcript = session.transcript
-        if session.end == "error" or not transcript.turns:
-            raise HaltedError(session.error or outcome.crash or "The agent made no model call.")
+        if session.end == "error" or (outcome.crash and not session.end) or not transcript.turns:
+            cause = session.error or outcome.crash or "The agent made no model call."
+            last_reply = f" The last reply: {reply['content'][-200:]}" if (reply := transcript.last_reply) else ""
+            raise _DroppedError(FAULTS, cause + last_reply)
         own = {turn.message for turn in transcript.turns}
         messages = enumerate(transcript.messages)
         seen = [message_view(each, "agent" if at in own else each["role"]) for at, each in messages if at >= min(own)]
@@ -123,7 +142,7 @@ class Synthesizer:
         return seen + [{"from": "environment", "text": last}] * bool(last)
 
     async def _played(self, task: Task, number: int, turns: int) -> Turns:
-        cause = [task.id, task.messages, task.fields, number, turns]
+        cause = [task.id, task.messages, task.fields, number, turns, self._code, self._helper.settings.max_tokens]
         return await self._journal.once("episode", cause, Turns, lambda: self._play(task, number, turns))
 
     async def _explored(self, seed: Task, number: int) -> list[_Proposal]:
@@ -133,7 +152,7 @@ class Synthesizer:
         )
         material = {"environment": settings.profile, "example_task": seed.prompt, "exploration": clipped(turns)}
         answer = await self._helper.ask(_PROPOSE.format(most=settings.proposals), material, _Proposals)
-        return sorted(answer.tasks, key=lambda proposal: -proposal.confidence)[: settings.proposals]
+        return sorted(answer.tasks, key=lambda proposal: -proposal.sureness)[: settings.proposals]
 
     def _fault(self, proposal: _Proposal) -> str | None:
         if not words(proposal.task) or not proposal.steps:
@@ -145,38 +164,42 @@ class Synthesizer:
         self._known.add(proposal.task)
         return None
 
-    async def _replayed(self, seed: Task, proposal: _Proposal) -> str | None:
+    async def _replayed(self, seed: Task, proposal: _Proposal) -> str:
         """The reference: what was done in a fresh instance, if that worked within the policy's own limit of turns."""
         guided = self._asking(seed, REPLAY.format(task=proposal.task, solution=proposal.steps))
         turns = await self._played(guided, 0, self._project.config.agent.max_turns)
         verdict = await self._helper.ask(_VERIFY, {"task": proposal.task, "turns": clipped(turns)}, _Verdict)
-        return _actions(turns) if verdict.achieved else None
+        if not verdict.achieved or not (actions := _actions(turns)):
+            raise _DroppedError(INFEASIBLE, f"{proposal.task[:200]} {verdict.explanation[:300]}")
+        return actions
 
     def _row(self, seed: Task, proposal: _Proposal, reference: str) -> dict[str, Any]:
         task = self._asking(seed, proposal.task.strip())
         name = hashlib.sha256(f"{seed.id} {proposal.task}".encode(errors="replace")).hexdigest()[:10]
         row = {"id": f"synthetic-{name}", "messages": task.messages, "reference": reference, "review": "unreviewed"}
-        row |= {"confidence": proposal.confidence, "explored": seed.id}  # type: ignore[dict-item]
+        row |= {"confidence": proposal.sureness, "explored": seed.id}  # type: ignore[dict-item]
         # An environment service makes the world from the id of the task that was explored.
         world = {"service_task": seed.id} if self._project.config.agent.kind == "environment_service" else {}
         return row | {key: value for key, value in (world | task.fields).items() if key not in row}
 
-    async def _unless_unreadable(self, work: Awaitable[Result], count: str) -> Result | None:
+    async def _unless_dropped(self, work: Awaitable[Result]) -> Result | None:
         try:
             return await work
-        except HelperError as error:
-            if not error.answered:
-                raise HaltedError(str(error)) from None
-            self.counts[count] += 1
+        except (HelperError, _DroppedError) as error:
+            if self._journal.refused or self._journal.outage:
+                raise HaltedError(self._journal.outage) from None
+            kind, cause = error.args if isinstance(error, _DroppedError) else (UNUSABLE, str(error))
+            self.counts[kind] += 1
+            self.examples.setdefault(kind, cause)
             return None
 
     async def _settle(self, seed: Task, proposal: _Proposal) -> None:
-        if reference := await self._unless_unreadable(self._replayed(seed, proposal), "unreadable answers"):
+        if reference := await self._unless_dropped(self._replayed(seed, proposal)):
             self._file.add(self._row(seed, proposal, reference))
-        self.counts["kept" if reference else "failed on replay"] += 1
+            self.counts["kept"] += 1
 
     async def _round(self, seed: Task, number: int, earlier: asyncio.Event, mine: asyncio.Event) -> None:
-        proposals = await self._unless_unreadable(self._explored(seed, number), "unreadable answers") or []
+        proposals = await self._unless_dropped(self._explored(seed, number)) or []
         # Which of two duplicates survives must not depend on timing, or a resumed synthesis would pay for the other.
         await earlier.wait()
         faults = [*map(self._fault, proposals)]
@@ -201,7 +224,9 @@ class Synthesizer:
 
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(self._helper.settings.concurrency):
+                # A small budget should finish a few explorations, and not begin many.
+                each = calls_per_exploration(self._settings, self._project.config.agent.max_turns)
+                for _ in range(min(self._helper.settings.concurrency, max(1, self._settings.budget // each))):
                     workers.create_task(work())
         except ExceptionGroup as errors:
             first: Exception = errors

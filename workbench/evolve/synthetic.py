@@ -32,7 +32,7 @@ def held_out(project: Project) -> Known:
 
 
 def review_of(task: Task) -> Verdict:
-    said = str(task.fields.get("review") or "").strip().lower()
+    said = "" if (given := task.fields.get("review")) is None else str(given).strip().lower()
     known: dict[str, Verdict] = {"accepted": "accepted", "rejected": "rejected", "unreviewed": "unreviewed"}
     if said and said not in known:
         raise InputError(f'Task {task.id}: unknown review "{said}". {suggest(said, known)}')
@@ -50,6 +50,13 @@ class SyntheticFile:
     def tasks(self) -> list[Task]:
         if not self.path.is_file() or not self.path.read_bytes().strip():
             return []
+        seen = set()
+        for row in self._rows():
+            name = str(row.get("id"))
+            if name in seen or not str(row.get("reference") or "").strip():
+                fault = "is there twice. Remove one" if name in seen else "has no reference. Give it one, or remove it"
+                raise InputError(f"{self.path}: task {name} {fault}.")
+            seen.add(name)
         own = self.project.config.tasks
         columns = Columns(prompt="messages", reference="reference", id="id")
         reading = Reading(columns=columns, expose=own.expose, hide=[*own.hide, "review", "confidence", "explored"])
@@ -80,7 +87,7 @@ class SyntheticFile:
     def change(self, task_id: str, **cells: Any) -> None:
         rows = list(self._rows())
         if task_id not in (ids := [str(row.get("id")) for row in rows]):
-            raise InputError(f'{self.path}: has no task "{task_id}". {suggest(task_id, ids)}')
+            raise InputError(f'{self.path}: has no task "{task_id}". {suggest(task_id, ids) if ids else ""}'.strip())
         rows[ids.index(task_id)] |= cells
         self._write(rows)
 

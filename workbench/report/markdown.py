@@ -19,6 +19,13 @@ _STATUS = {"ok": "✓ passed", "fail": "**✗ failed**", "skipped": "– not che
 _EXAMPLES, _EXAMPLE_CHARACTERS = 2, 600
 
 
+_MECHANISMS = {
+    "guided/reward": "That mean includes episodes that had a hint. The metric `plain/reward` leaves them out.",
+    "synthetic/reward": "That mean includes synthetic tasks. The metric `original/reward` leaves them out.",
+    "uncredited": "Advantages were set turn by turn, with step credit.",
+}
+
+
 def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
 
@@ -97,6 +104,8 @@ def _results(facts: Facts) -> Iterator[str]:
         yield "No held-out episodes are recorded, so this run cannot show whether the model got better."
     elif {"sft", "train"} <= facts.spent.keys():
         yield "Before is the model that SFT made, so this is what GRPO added."
+    if any(batch.phase != "train" and "guided/reward" in batch.metrics for batch in facts.run.batches()):
+        yield "Held-out episodes were given hints, so these figures are not those of the model alone."
     for split, each in facts.splits.items():
         yield f"### Split {inline(split)}"
         yield from _contrast(each) if isinstance(each, Contrast) else _alone(each)
@@ -108,6 +117,8 @@ def _results(facts: Facts) -> Iterator[str]:
             f"The mean reward was {first} over the first {count(span, 'step')} and {last} over the last. "
             "Those were other tasks, so this is not a paired result."
         )
+        recorded = {name for batch in facts.run.batches() if batch.phase == "train" for name in batch.metrics}
+        yield from (words for name, words in _MECHANISMS.items() if name in recorded)
 
 
 def _checks(facts: Facts) -> Iterator[str]:

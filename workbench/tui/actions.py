@@ -134,7 +134,7 @@ ACTIONS = {
         Action("x", "review('rejected')", "Reject it, so that it is never trained on", "reject"),
         Action("e", "edit('prompt')", "Edit the task", "edit"),
         Action("r", "edit('reference')", "Edit its reference", "reference"),
-        Action("u", "review('unreviewed')", "Take the verdict back", "undo"),
+        Action("u", "undo", "Undo the last change", "undo"),
         Action("tab", "pane", "To the other pane, to scroll it"),
     ],
     "compare": [

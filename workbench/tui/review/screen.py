@@ -45,6 +45,8 @@ class Review(Page):
         self._file = file
         self._tasks: list[Task] = []
         self._waiting: deque[Callable[[], None]] = deque()
+        self._before: list[tuple[int, Task]] = []
+        """Each task that has been changed, as it was, with its row."""
         self._heading = Bar(id="heading")
         self._rows, self._reader = Rows(id="tasks", classes="pane"), Reader(id="task", classes="pane")
 
@@ -83,20 +85,30 @@ class Review(Page):
             self._reader.show(Sheet([*prose(task.prompt), *reference]))
 
     def can(self, action: str) -> bool:
+        if action == "undo":
+            return bool(self._before)
         return bool(self._tasks) or action not in ("review", "edit", "pane")
 
     def action_pane(self) -> None:
         (self._rows if self._reader.has_focus else self._reader).focus()
 
     def action_review(self, review: str) -> None:
-        self._change(partial(self._file.change, self._tasks[self._rows.cursor].id, review=review))
-        self._rows.action_move(review != "unreviewed")
+        self._before.append((self._rows.cursor, task := self._tasks[self._rows.cursor]))
+        self._change(partial(self._file.change, task.id, review=review))
+        self._rows.action_move(1)
+
+    def action_undo(self) -> None:
+        row, task = self._before.pop()
+        cells = {"messages": task.messages, "reference": task.reference, "review": review_of(task)}
+        self._change(partial(self._file.change, task.id, **cells))
+        self._rows.place(row)
 
     def action_edit(self, part: str) -> None:
         task = self._tasks[self._rows.cursor]
         parts = {"prompt": task.prompt, "reference": str(task.reference)}
 
         def answered(text: str) -> None:
+            self._before.append((self._rows.cursor, task))
             self._change(partial(self._file.edit, task, **parts | {part: text.replace(LINE_BREAK, "\n")}))
 
         label, value = "Task" if part == "prompt" else "Reference", parts[part].replace("\n", LINE_BREAK)
