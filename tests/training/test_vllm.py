@@ -29,7 +29,17 @@ needs_gpu_packages = pytest.mark.skipif(not PYTHON, reason="WORKBENCH_TEST_GPU_P
 pytestmark = [pytest.mark.training, pytest.mark.long, needs_gpu_packages]
 
 
+def as_a_vllm_plugin(folder):
+    """The rollout server's model lives in a process that loads vLLM's plugins, and not ms-swift's."""
+    (info := folder / "mended_cpu-0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: mended-cpu\nVersion: 0\n")
+    (info / "entry_points.txt").write_text("[vllm.general_plugins]\nmended_cpu = mended_cpu:load\n")
+    (folder / "mended_cpu.py").write_text(f"import runpy\nload = lambda: runpy.run_path({str(HERE / 'cpu_vllm.py')!r})")
+    return folder
+
+
 def train_tiny(folder, model, hardware, plugins=(), **swift_args):
+    path = [HERE / "no_gpu", *([as_a_vllm_plugin(folder / "site")] if hardware["preset"] == "rollout-server" else [])]
     run = train(
         folder,
         model,
@@ -39,7 +49,7 @@ def train_tiny(folder, model, hardware, plugins=(), **swift_args):
         hardware=hardware,
         training={"steps": 3, "temperature": 0.8, "swift_args": swift_args},
         tasks_section={"train": "train.jsonl", "test": "train.jsonl"},
-        env=ENV | {"TEST_MARK": str(folder), "PYTHONPATH": str(HERE / "no_gpu")},
+        env=ENV | {"TEST_MARK": str(folder), "PYTHONPATH": os.pathsep.join(map(str, path))},
     )
     assert_the_loss_saw_exactly_the_record(run)
     assert [step.metrics["mismatch"] < 1e-3 for step in steps_of(run)] == [True] * 3
