@@ -39,7 +39,7 @@ async def test_a_damaged_run_does_not_hide_the_others_in_its_folder(opened, tmp_
     async with opened(tmp_path / "all") as user:
         await user.sees("sums", "bad")
         await user.press("G", "enter")
-        await user.sees("damaged at byte 0")
+        await user.sees("damaged", "truncated")
 
 
 async def test_a_wrong_path_is_explained(opened):

@@ -54,6 +54,8 @@ class Journal:
         if key not in self._entries:
             if key not in self._running:
                 self._running[key] = asyncio.create_task(do())
+                # It may fail when nobody waits for it any more, which asyncio would print.
+                self._running[key].add_done_callback(lambda task: task.cancelled() or task.exception())
             # A call that is under way has been paid for, also if its episode has ended.
             await asyncio.shield(self._running[key])
         value: Value = msgspec.convert(self._entries[key], kind)
@@ -76,4 +78,5 @@ class Journal:
         return await self.once("call", [request, sampling.seed, sampling.max_tokens], Reply, call)
 
     async def settle(self) -> None:
-        await asyncio.gather(*self._running.values(), return_exceptions=True)
+        while self._running:
+            await asyncio.wait(self._running.values())
