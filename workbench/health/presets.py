@@ -16,7 +16,7 @@ VALIDATION: dict[Preset, str] = {
     "one-gpu": _ON_A_CPU_ONLY,
     "two-gpu-shared": _ON_A_CPU_ONLY,
     "multi-gpu": _ON_A_CPU_ONLY,
-    "rollout-server": _ARGUMENTS_ONLY,
+    "rollout-server": _ON_A_CPU_ONLY,
     "megatron": _ARGUMENTS_ONLY,
 }
 
