@@ -1,5 +1,6 @@
 """An ms-swift plugin that lets DeepSpeed use its CPU back end, which `use_cpu` would switch off."""
 
+from accelerate import DistributedType, PartialState
 from transformers import TrainingArguments
 
 post_init = TrainingArguments.__post_init__
@@ -11,3 +12,4 @@ def with_deepspeed(arguments):
 
 
 TrainingArguments.__post_init__ = with_deepspeed
+PartialState._prepare_backend = lambda *_: ("gloo", DistributedType.MULTI_CPU)
