@@ -98,7 +98,7 @@ async def test_a_rollouts_key_is_good_for_that_rollout_alone(tmp_path, template)
         assert {
             a for (_, route), a in (await answers(api._app(), base, TOKEN, id=name)).items() if "attempt" in route
         } == {401}
-        assert not sessions[1].has_turns
+        assert not sessions[1].last_finish
         plays[1].cancel()
 
 

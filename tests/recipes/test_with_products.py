@@ -81,3 +81,4 @@ def test_demo_installs_the_agent_trains_and_compares(shared_data, tmp_path):
     lwb("demo", *options, "--output", tmp_path, timeout=3000)
     assert (status_of(tmp_path)["state"], len(steps_of(tmp_path))) == ("finished", 1)
     assert [[e.status for e in episodes_of(tmp_path, phase)] for phase in ("before", "after")] == [["scored"] * 2] * 2
+    assert "truncated" in (ends := {episode.end for episode in episodes_of(tmp_path)}) and "crash" not in ends

@@ -34,7 +34,7 @@ class _FarSession:
         self.error: str | None = None
         self.over = asyncio.Event()
         self.events: list[dict[str, Any]] = []
-        self.has_turns = False
+        self.last_finish: str | None = None
         self._peer, self._lease = peer, lease
 
     def close(self) -> None:
@@ -48,7 +48,7 @@ class _FarSession:
             raise CallError("policy", f"The run does not answer. {error}".strip()) from None
         if "refused" in answer:
             raise CallError(*answer["refused"])
-        self.has_turns = True
+        self.last_finish = answer["finish"]
         return msgspec.convert(answer, Reply)
 
 

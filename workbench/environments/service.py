@@ -115,7 +115,7 @@ class Instances:
         with contextlib.suppress(WorldError):
             await self._client.post("release", _RELEASE_SECONDS, instance_id=instance.id)
             # An instance whose creation was cut short may come to exist after this, so it stays on the list.
-            if assignment.session.has_turns:
+            if assignment.session.last_finish:
                 self._releaser.write(f"-{instance.id}\n".encode())
         return outcome
 

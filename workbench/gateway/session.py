@@ -35,7 +35,8 @@ class Line(Protocol):
     """The rewards that the agent has reported, in Agent Lightning's form."""
 
     @property
-    def has_turns(self) -> bool: ...
+    def last_finish(self) -> str | None:
+        """How its last reply ended. None before the first."""
 
     def close(self) -> None: ...
 
@@ -63,8 +64,8 @@ class Session:
         self._timer = asyncio.get_running_loop().call_later(limits.seconds, self._time_out)
 
     @property
-    def has_turns(self) -> bool:
-        return bool(self.transcript.turns)
+    def last_finish(self) -> str | None:
+        return self.transcript.turns[-1].finish if self.transcript.turns else None
 
     @property
     def waiting(self) -> bool:
@@ -178,6 +179,6 @@ class Session:
 
     def natural_end(self) -> End:
         """How an episode ended whose agent returned by itself."""
-        if not self.transcript.turns or self.transcript.turns[-1].finish != "length":
+        if self.last_finish != "length":
             return "done"
         return "tokens" if self._limits.tokens and self._tokens >= self._limits.tokens else "truncated"

@@ -57,6 +57,8 @@ class Harness(Product):
                 ended = await place(assignment, lambda view: self._launch(name, view, prompt_of(assignment.task)))
                 # What they print is a log in each one's own form. The response is the policy's last reply.
                 output = ended.output + ended.result[-(16 << 10) :]
-                return Outcome(None, replace(ended, output=output).crash, output)
+                # Some give up with an error when a reply is cut off, which is that limit and no crash.
+                cut_off = assignment.session.last_finish == "length"
+                return Outcome(None, None if cut_off else replace(ended, output=output).crash, output)
 
             yield run
