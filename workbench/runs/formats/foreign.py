@@ -117,7 +117,7 @@ class ForeignRun:
                     # Often at first, while the list on the screen is still short.
                     published, rest = time.monotonic(), min(2 * rest, _REST_SECONDS)
                 # Threads share one interpreter lock, so a key is answered sooner if this one stands aside.
-                for _ in range(8):
+                for _ in range(16):
                     if not more or _others_cpu() - others < _SLICE_SECONDS / 10:
                         break
                     others = _others_cpu()

@@ -1,3 +1,5 @@
+import time
+
 from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.widget import Widget
@@ -20,6 +22,8 @@ from workbench.tui.prompt import Question
 from workbench.tui.states import reading_state
 
 _EXAMPLE = 'reward<0.5 turns>2 step=10..20 end=timeout "some text" sort=-reward'
+
+_PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.15, 2.0
 
 
 class Inspector(KeepingPage):
@@ -56,8 +60,13 @@ class Inspector(KeepingPage):
 
         return Monitor(self.catalog, self.navigator.place[0] if self.navigator.place else None)
 
+    _moved = _polled = 0.0
+
     def poll(self) -> None:
-        self.navigator.poll(self._failed)
+        """What a poll brings takes as long to draw as a key, so it waits a little for a key that is held down."""
+        if (now := time.monotonic()) > min(self._moved + _PAUSE_SECONDS, self._polled + _LONGEST_WAIT_SECONDS):
+            self._polled = now
+            self.navigator.poll(self._failed)
 
     def _failed(self, message: str) -> None:
         self._detail.show([(f" ✗ Cannot read the run: {message}", "red")])
@@ -88,7 +97,7 @@ class Inspector(KeepingPage):
         id = selected[1] if matches is None and (selected := self.navigator.selected()) else None
         asked = place and (place[0].name, place[1], id, self.panes.group_at(place), marked, self.panes.view)
         if asked != self._asked:
-            self._asked = asked
+            self._asked, self._moved = asked, time.monotonic()
             if place:
                 self.panes.show(place, marked, turn, id)
             else:
