@@ -54,6 +54,11 @@ def survives(data):
             assert (reopened.text, reopened.unsaved) == (draft.text, False)
 
 
+def test_an_empty_file_name_does_not_give_way_to_a_size():
+    reward = {"components": {"correct": {"scorer": "math"}}}
+    survives({"model": "m", "tasks": {"train": "t", "test": "", "test_size": 1}, "reward": reward})
+
+
 @pytest.mark.parametrize("examples", [12, pytest.param(400, marks=pytest.mark.long)])
 def test_any_valid_config_survives_the_wizard(examples):
     """The quick one always draws the same configs, so that it cannot fail by chance."""

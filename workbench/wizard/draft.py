@@ -143,7 +143,7 @@ class Draft:
             changes = {section: {name: each for name, each in present.items() if name in known} | {key: value}}
         elif value is REMOVE:
             changes = {section: REMOVE} if section not in ((), setting.entry) and list(present) == [key] else changes
-        elif section == ("tasks",) and key in _RIVALS and value:
+        elif section == ("tasks",) and key in _RIVALS and value and present.get(_RIVALS[key]):
             changes["tasks", _RIVALS[key]] = REMOVE
         else:
             # A section that comes in kinds has to name its kind, even the default one.
