@@ -18,7 +18,7 @@ from workbench.training.cards import GIB, Card
 from workbench.training.shape import Shape
 
 VLLM = {"vllm": ("0.23.0", "")}
-ENORMOUS = QWEN3_8B | {"num_hidden_layers": 36_000_000}
+ENORMOUS = QWEN3_8B | {"intermediate_size": 12_000_000_000}
 
 
 @contextlib.contextmanager
