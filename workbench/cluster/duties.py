@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
@@ -14,6 +13,7 @@ import msgspec
 
 from rewards import ComponentResult, Reward, Submission
 from workbench.agents.kind import Assignment, HostError, Outcome, Runner
+from workbench.agents.places.surroundings import episode_folder
 from workbench.cluster import archives, nodes, wire
 from workbench.cluster.peer import FarError, GoneError, Peer
 from workbench.gateway.calls import CallError, Reply, Request
@@ -73,12 +73,11 @@ class Duties:
 
     @contextlib.asynccontextmanager
     async def _folder(self) -> AsyncIterator[Path]:
-        folder = Path(tempfile.mkdtemp(prefix="episode-", dir=self._scratch))
-        try:
-            yield folder
-        finally:
-            folder.with_suffix(".tar").unlink(missing_ok=True)
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        async with episode_folder(self._scratch) as folder:
+            try:
+                yield folder
+            finally:
+                folder.with_suffix(".tar").unlink(missing_ok=True)
 
     async def fetch(self, ticket: str, folder: Path) -> None:
         async with self._client.get(f"{self._url}/files/{ticket}", raise_for_status=True) as answer:

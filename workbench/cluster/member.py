@@ -104,15 +104,19 @@ class Member:
         finally:
             self.scoring -= 1
 
+    async def ask_as_node(self, method: str, **arguments: Any) -> Any:
+        """For what training cannot do without. Raises LostError."""
+        try:
+            return await self.peer.ask(method, **arguments)
+        except (GoneError, FarError) as error:
+            raise LostError(f"The training node {self.name} was lost. {error}".strip()) from None
+
     @contextlib.asynccontextmanager
     async def kept(self, command: Command, log: Path, cwd: Path, link: str) -> AsyncIterator[asyncio.Task[int]]:
         """Runs the command there, with its output in a log here. The task gives its status, or raises LostError."""
 
         async def run() -> int:
-            try:
-                return int(await self.peer.ask("run", command=command, cwd=str(cwd), link=link))
-            except (GoneError, FarError) as error:
-                raise LostError(f"The training node {self.name} was lost. {error}".strip()) from None
+            return int(await self.ask_as_node("run", command=command, cwd=str(cwd), link=link))
 
         with log.open("ab", buffering=0) as self._logs[command.name]:
             running = asyncio.create_task(run())

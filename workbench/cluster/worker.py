@@ -109,7 +109,7 @@ class Worker:
                 duties.runner = await stack.enter_async_context(config.agent.runner(site))
                 duties.gateway = await stack.enter_async_context(Gateway().serving())
             if offer.scores and terms.scored:
-                python = project.agent_python if config.agent.python else None
+                python = project.named_python
                 ungated = {n: config.reward.components[n].model_copy(update={"only_if": None}) for n in terms.scored}
                 part = RewardConfig(components=ungated)
                 duties.reward = await stack.enter_async_context(Reward(part, project.folder, python=python))
@@ -134,7 +134,7 @@ class Worker:
             gauges.use([card.device for card in detect_cards()] if self._options.offer.trains else [])
             while True:
                 await gauges.sample()
-                gauges.metrics()
+                gauges.metrics()  # Drops the samples that it keeps for a step, which a worker has no use for.
                 if gauges.recent:
                     duties.peer.tell("usage", usage=gauges.recent[-1])
                 await asyncio.sleep(_USAGE_SECONDS)

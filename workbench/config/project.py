@@ -61,3 +61,8 @@ class Project:
     @property
     def agent_python(self) -> str:
         return interpreter(self.config.agent.python, self.folder)
+
+    @property
+    def named_python(self) -> str | None:
+        """`agent_python` where the config names one. None leaves a reward or a worker to its own."""
+        return self.agent_python if self.config.agent.python else None

@@ -3,8 +3,6 @@
 import asyncio
 import hashlib
 import random
-import shutil
-import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -16,6 +14,7 @@ from msgspec import Struct
 
 from rewards.judging.transcript import message_view
 from workbench.agents.kind import Assignment, HostError, Runner
+from workbench.agents.places.surroundings import episode_folder
 from workbench.config.project import Project
 from workbench.evolve.costs import calls_per_exploration
 from workbench.evolve.helper import Helper, HelperError, clipped
@@ -119,9 +118,8 @@ class Synthesizer:
     async def _play(self, task: Task, number: int, turns: int) -> Turns:
         agent, settings = self._project.config.agent, self._helper.settings
         sampling = Sampling(settings.max_tokens, 1.0, 1.0, zlib.crc32(f"{number} {task.id}".encode(errors="replace")))
-        async with self._slots:
+        async with self._slots, episode_folder(self._scratch) as workspace:
             session = Session(self._helper, sampling, Limits(turns, None, agent.timeout, agent.side_models))
-            workspace = Path(tempfile.mkdtemp(prefix="episode-", dir=self._scratch))
             try:
                 with self._gateway.admit(session) as url:
                     outcome = await self._runner(Assignment(task, session, url, workspace))
@@ -129,7 +127,6 @@ class Synthesizer:
                 raise _DroppedError(FAULTS, str(error)) from None
             finally:
                 session.close()
-                shutil.rmtree(workspace, ignore_errors=True)
         transcript = session.transcript
         if session.end == "error" or (outcome.crash and not session.end) or not transcript.turns:
             cause = session.error or outcome.crash or "The agent made no model call."

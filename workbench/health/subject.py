@@ -94,7 +94,7 @@ class Subject:
         """With the config's services running, if a component may be calling one."""
         from workbench.services.running import for_a_moment
 
-        python = self.project.agent_python if self.config.agent.python else None
+        python = self.project.named_python
         calls_out = any(part.scorer in _MAY_CALL_A_SERVICE for part in self.config.reward.components.values())
         async with (
             for_a_moment(self.project) if calls_out else contextlib.nullcontext(),

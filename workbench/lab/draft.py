@@ -193,7 +193,7 @@ class Draft:
         """Starts nothing until a component is scored. Judges' verdicts are kept, so none is paid for twice."""
         if self.project is None:
             raise InputError(NO_SCORERS)
-        python = self.project.agent_python if self.project.config.agent.python else None
+        python = self.project.named_python
         with tempfile.TemporaryDirectory(prefix="lwb-") as empty:
             cache = user_cache_path("lightning-workbench")
             async with Reward(self.reward, self.folder or Path(empty), python=python, cache_dir=cache) as reward:

@@ -146,7 +146,7 @@ class Fleet:
             config=project.config.model_dump(mode="json", by_alias=True),
             project=stack.enter_context(self.hub.ticket("GET", archive)),
             folder=str(project.folder.relative_to(parcel.root)),
-            python=project.agent_python if project.config.agent.python else None,
+            python=project.named_python,
             scored=self.scoring.sent,
             code=code_hashes(project),
             variables=[name for name in getattr(project.config.agent, "pass_env", ()) if name in os.environ],

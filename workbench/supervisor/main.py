@@ -107,7 +107,7 @@ class Supervisor:
             (folder / layout.RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
             scratch = stack.enter_context(scratch_folder())
             await stack.enter_async_context(services(project, folder, self._starting))
-            python = project.agent_python if config.agent.python else None
+            python = project.named_python
             reward = await stack.enter_async_context(Reward(config.reward, project.folder, python=python))
             self._announce(project, reward)
             for name, note in (await reward.check()).items():

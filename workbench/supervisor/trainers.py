@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import msgspec
 
-from workbench.agents.kind import LostError
 from workbench.cluster import nodes
 from workbench.cluster.member import Member
-from workbench.cluster.peer import FarError, GoneError
+from workbench.cluster.peer import GoneError
 from workbench.config.project import Project
 from workbench.processes.kept import Command
 from workbench.runs.records import Diagnosis, Status
@@ -38,10 +37,7 @@ class Trainers:
 
     async def _examined(self, member: Member) -> nodes.Facts:
         with nodes.question(self._project, self._writer.folder) as question:
-            try:
-                facts = msgspec.convert(await member.peer.ask("examine", question=question), nodes.Facts)
-            except (GoneError, FarError) as error:
-                raise LostError(f"The training node {member.name} was lost. {error}".strip()) from None
+            facts = msgspec.convert(await member.ask_as_node("examine", question=question), nodes.Facts)
         for message, fix in nodes.faults(self._project, member.name or "", facts):
             raise RunFailedError(Diagnosis(message=message, fix=f"{fix} Then resume."))
         return facts
