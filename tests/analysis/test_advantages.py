@@ -23,7 +23,7 @@ def test_an_unscored_episode_is_in_no_baseline(estimator):
 
 
 @pytest.mark.training
-@settings(deadline=None, max_examples=200, derandomize=True)
+@settings(max_examples=200)
 @given(groups=COMPLETE_GROUPS, estimator=st.sampled_from(ESTIMATORS))
 def test_complete_groups_get_ms_swifts_own_advantages(groups, estimator):
     import torch

@@ -1,7 +1,7 @@
 """An unscored episode escapes its low reward, so no text that the policy writes may make a scorer fail."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rewards import Submission
@@ -18,7 +18,6 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=14).map
 REFERENCES = {"exact": "a", "f1": "tea", "choice": "A", "format": None, "json": "[1]", "tool_call": '[{"name": "f"}]'}
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(TEXTS)
 def test_any_text_gets_a_score(text):
     for name, reference in REFERENCES.items():

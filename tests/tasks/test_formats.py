@@ -8,7 +8,7 @@ import json
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.errors import InputError
@@ -149,7 +149,6 @@ TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), max_size
 ANY_ROWS = st.lists(st.builds(lambda a, b: {"question": f"? {a}", "answer": b}, TEXT, TEXT), min_size=1, max_size=6)
 
 
-@settings(suppress_health_check=list(HealthCheck), deadline=None, max_examples=50)
 @given(ANY_ROWS, st.sampled_from(",;\t"), st.integers(1, 40))
 def test_any_text_survives_a_table_and_json_read_in_pieces(write, monkeypatch, rows, separator, piece):
     monkeypatch.setattr(json_values, "_CHUNK", piece)

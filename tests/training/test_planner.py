@@ -166,7 +166,7 @@ def rules():
 
 
 @pytest.mark.training
-@settings(deadline=None, max_examples=600, derandomize=True)
+@settings(max_examples=600)
 @given(
     hardware=st.one_of(
         st.fixed_dictionaries({"preset": st.sampled_from(["auto", "multi-gpu", "rollout-server"])}),

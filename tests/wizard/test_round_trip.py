@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import Phase, given, settings
 
 from tests.wizard.configs import configs
 from workbench.config.editing import REMOVE
@@ -62,6 +62,5 @@ def test_an_empty_file_name_does_not_give_way_to_a_size():
 @pytest.mark.parametrize("examples", [12, pytest.param(400, marks=pytest.mark.long)])
 def test_any_valid_config_survives_the_wizard(examples):
     """The quick one always draws the same configs, so that it cannot fail by chance."""
-    rules = settings(max_examples=examples, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-    rules = settings(rules, derandomize=examples < 100, phases=[Phase.generate])
+    rules = settings(max_examples=examples, derandomize=examples < 100, phases=[Phase.generate])
     rules(given(configs)(survives))()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
+from pydantic_core import PydanticUndefined
 from ruamel.yaml import YAML
 
 from rewards.scorers import SCORERS
@@ -17,6 +18,8 @@ from tests.wizard.configs import configs
 from workbench.agents import KINDS
 from workbench.config.loading import load_project
 from workbench.config.reference import SCHEMA_FILE, json_schema
+from workbench.config.schema import Config
+from workbench.config.section import Section
 from workbench.wizard.draft import Draft
 from workbench.wizard.forms import COMPONENTS, fields
 from workbench.wizard.steps import STEPS
@@ -50,10 +53,44 @@ def test_the_reference_page_and_the_json_schema_are_current():
 SCHEMA = jsonschema.Draft202012Validator(json.loads(json_schema()))
 
 
-@settings(max_examples=20, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@pytest.mark.long
+@settings(max_examples=200, derandomize=False)
 @given(configs)
 def test_an_editor_accepts_what_the_workbench_does(data):
     SCHEMA.validate(data)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"agent": {"kind": "command", "command": "python agent.py"}},
+        {"services": {"a": {"command": "serve --port 1", "health": "http://127.0.0.1:1"}}},
+        {"services": {"a": {"command": ["serve", "--port", 1], "health": "http://127.0.0.1:1"}}},
+        {"tasks": {"train": "t", "validation_size": "10%", "test_size": 0.1}},
+        {"trackers": {"use": "wandb, tensorboard"}},
+        {"trackers": {"use": None}},
+    ],
+)
+def test_an_editor_accepts_the_short_forms_of_values(part):
+    data = {"model": "m", "tasks": {"train": "t"}, "reward": {"components": {"a": {"scorer": "math"}}}} | part
+    Config.model_validate(data)
+    SCHEMA.validate(data)
+
+
+def test_each_key_that_converts_its_value_tells_the_editor_what_it_takes():
+    def sections(model):
+        yield model
+        for child in model.__subclasses__():
+            yield from sections(child)
+
+    validators = [
+        each.info
+        for model in [*sections(Section), *SCORERS.values()]
+        for each in model.__pydantic_decorators__.field_validators.values()
+        if each.info.mode != "after"
+    ]
+    assert validators
+    assert [info.fields for info in validators if info.json_schema_input_type is PydanticUndefined] == []
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("recipes/*/project/workbench.yaml")), ids=lambda path: path.parts[-3])

@@ -23,7 +23,7 @@ class CommandAgent(PlacedAgent):
     command: list[str] = Field(min_length=1)
     """The program and its arguments. No shell is involved."""
 
-    @field_validator("command", mode="before")
+    @field_validator("command", mode="before", json_schema_input_type=list[str] | str)
     @classmethod
     def _split(cls, command: object) -> object:
         return shlex.split(command) if isinstance(command, str) else command

@@ -37,7 +37,7 @@ class Service(Section):
     timeout: float = Field(300, gt=0)
     """The most seconds until it is ready."""
 
-    @field_validator("command", mode="before")
+    @field_validator("command", mode="before", json_schema_input_type=list[str | float] | str)
     @classmethod
     def _words(cls, command: object) -> object:
         if isinstance(command, list):

@@ -40,7 +40,7 @@ class _Splits(Section):
 class TaskFiles(Reading, _Splits):
     """The task files. Paths start from the config's folder."""
 
-    @field_validator("validation_size", "test_size", mode="before")
+    @field_validator("validation_size", "test_size", mode="before", json_schema_input_type=float | str | None)
     @classmethod
     def _count_or_share(cls, size: object) -> object:
         if isinstance(size, str):

@@ -31,7 +31,7 @@ class Trackers(Section):
     flush_seconds: float = Field(30.0, ge=0, le=100)
     """How long the end of a run waits for the trackers."""
 
-    @field_validator("use", mode="before")
+    @field_validator("use", mode="before", json_schema_input_type=list[TrackerName] | str | None)
     @classmethod
     def _as_typed(cls, names: object) -> object:
         listed = names.replace(",", " ").split() if isinstance(names, str) else names or []
