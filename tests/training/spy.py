@@ -4,10 +4,12 @@ import json
 import os
 from pathlib import Path
 
+import torch
 from swift.rlhf_trainers.grpo_trainer import GRPOTrainer
-from transformers import GenerationMixin
+from transformers import GenerationMixin, LlamaModel
 
 loss, generate = GRPOTrainer._compute_loss_and_metrics, GenerationMixin.generate
+forward = LlamaModel.forward
 
 
 def write(kind, record):
@@ -38,5 +40,12 @@ def spied_generate(model, **arguments):
     return output
 
 
+def spied_forward(model, input_ids=None, **arguments):
+    if torch.is_grad_enabled() and input_ids is not None:
+        write("forward", input_ids.numel())
+    return forward(model, input_ids=input_ids, **arguments)
+
+
+LlamaModel.forward = spied_forward
 GRPOTrainer._compute_loss_and_metrics = spied_loss
 GenerationMixin.generate = spied_generate

@@ -79,6 +79,10 @@ def test_turns_with_tool_results_between_them_are_one_sequence(run, tokenizer):
         assert "Result: 39" in tokenizer.decode(sequence.ids[first.start + len(first.logprobs) : second.start])
 
 
+def test_what_a_micro_batchs_rows_begin_with_is_computed_once(run):
+    assert 0 < sum(spied(run, "forward")) < sum(len(row["ids"]) for row in spied(run, "loss"))
+
+
 def test_a_worked_example_is_context(run, tokenizer):
     for _, [sequence] in of_task(run, "example"):
         [span] = sequence.spans

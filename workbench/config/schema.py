@@ -34,6 +34,8 @@ class Hardware(Section):
     """What generates the replies. `auto` is vLLM on GPUs and Transformers on the CPU."""
     processes: PositiveInt = 1
     """`cpu` only: the number of training processes."""
+    bfloat16: bool = False
+    """`cpu` only: compute in bfloat16 if the processor has it, which is faster and makes log-probs less exact."""
     deepspeed: Literal["auto", "none", "zero2", "zero3"] = "auto"
     """How several GPUs share the training state. `auto` takes the least sharding that fits."""
     rollout_gpus: PositiveInt | None = None

@@ -1,7 +1,8 @@
-"""The GPUs that this process may use."""
+"""The GPUs that this process may use, and what its processor can do."""
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pynvml
@@ -18,6 +19,12 @@ class Card:
     free: int | None = None
     """Both in bytes. None for a card that is only supposed, in a dry run."""
     node: int = 0
+
+
+def processor_has_bfloat16() -> bool:
+    """Without these instructions, bfloat16 is emulated and slower than float32."""
+    facts = Path("/proc/cpuinfo")
+    return facts.is_file() and bool({"avx512_bf16", "amx_bf16"} & set(facts.read_text().split()))
 
 
 def visible_names() -> list[str] | None:

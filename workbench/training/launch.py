@@ -54,7 +54,8 @@ def environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str,
         variables["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
     if plan.preset == "cpu" and "GOMP_SPINCOUNT" not in os.environ:
         # By default an idle thread spins for milliseconds, which makes a busy machine several times slower.
-        variables["GOMP_SPINCOUNT"] = "3000"
+        # With much less than this, it sleeps between two layers, and a virtual machine is slow to wake it.
+        variables["GOMP_SPINCOUNT"] = "30000"
     if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)

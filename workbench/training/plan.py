@@ -35,6 +35,7 @@ class Plan:
     deepspeed: Literal["zero2", "zero3"] | None = None
     micro_batch: int = 1
     vllm_share: float = 0.5
+    cpu_bfloat16: bool = False
     nodes: int = 1
     """The machines among which the ranks are divided evenly."""
     memory: Memory | None = None

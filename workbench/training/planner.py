@@ -8,7 +8,7 @@ from typing import Literal
 
 from workbench.config.schema import Config, Training
 from workbench.errors import InputError
-from workbench.training.cards import GIB, Card
+from workbench.training.cards import GIB, Card, processor_has_bfloat16
 from workbench.training.layouts import ImpossibleError, check_batch, check_keys_apply, check_layout, divisors
 from workbench.training.memory import PROCESS_OVERHEAD, estimate, vllm_minimum
 from workbench.training.plan import Plan
@@ -199,6 +199,7 @@ def make_plan(config: Config, shape: Shape | None, visible: list[Card], *, dry_r
             nodes=nodes,
             reasons=tuple(reasons),
             vllm_share=0.2,
+            cpu_bfloat16=hardware.bfloat16 and sampler == "transformers" and processor_has_bfloat16(),
         )
         if sampler == "colocated":
             plan = replace(plan, sampler_parallel=hardware.sampler_parallel or 1)

@@ -17,6 +17,7 @@ reward:
     tool: {scorer: python, entry: rewards.py:used_calculator, weight: 0.2}
 hardware:
   sampler: transformers # vLLM takes longer to start than this run takes
+  bfloat16: true
 training:
   steps: 12
   tasks_per_step: 4

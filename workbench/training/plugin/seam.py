@@ -74,6 +74,12 @@ _TRAINER = (
     Expectation(_GRPO, "GRPOTrainer._get_per_token_logps_and_entropies", "self model model_inputs grpo_batch"),
     Expectation(
         _GRPO,
+        "GRPOTrainer._get_logps_via_local_forward",
+        "self model model_inputs",
+        ("logits_to_keep + 1", "model(**model_inputs).logits"),
+    ),
+    Expectation(
+        _GRPO,
         "GRPOTrainer._compute_loss_and_metrics",
         "self model model_inputs grpo_batch",
         (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from swift.rlhf_trainers.grpo_trainer import GRPOTrainer
 from swift.trainers import TrainerFactory, disable_gradient_checkpointing
 from transformers import TrainerCallback
 
+from .prefixes import can_share, forward_sharing
 from .rollout import MicroBatch, SupervisedRollout
 from .serving import serve
 from .transformers_sampler import TransformersSampler
@@ -126,7 +127,17 @@ class WorkbenchTrainer(SupervisedRollout, GRPOTrainer):
         averaged_over = self.current_gradient_accumulation_steps * self.args.world_size
         return loss * inputs.loss_factor(self.loss_type, averaged_over)
 
+    @cached_property
+    def _shares_prefixes(self) -> bool:
+        """Checkpointing drops a cache, and wrappers for several ranks expect one forward pass for each backward one."""
+        args, model = self.args, self.model
+        alone = args.use_cpu and args.world_size == 1 and not self.is_deepspeed_enabled
+        plain = not model.is_gradient_checkpointing and self.template.padding_side == "right"
+        return alone and plain and "logits_to_keep" in self.model_kwarg_keys and can_share(model)
+
     def _get_per_token_logps_and_entropies(self, model: Any, inputs: Any, grpo_batch: Any, **options: Any) -> Any:
+        if self._shares_prefixes and len(inputs["input_ids"]) > 1:
+            model = partial(forward_sharing, model)
         for_loss = options["compute_entropy"] = torch.is_grad_enabled()
         logprobs, entropies = super()._get_per_token_logps_and_entropies(model, inputs, grpo_batch, **options)
         if for_loss:

@@ -6,15 +6,14 @@ ms-swift's TransformersEngine is not used: it drops the stop token where that is
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import takewhile
 from typing import Any
 
 import torch
 from swift.utils import to_device
-from transformers import DynamicCache, LogitsProcessorList, StoppingCriteriaList
-from transformers.cache_utils import DynamicLayer
+from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from .chat import Chat, Completion, Prompt
+from .prefixes import cache_of, can_share, common_length, padded
 
 _MOST_PROMPTS = 64
 _MOST_TOKENS = 65_536
@@ -71,40 +70,32 @@ class TransformersSampler:
         self._decode = chat.decode
         self._images = chat.images
         self._waiting: list[Prompt] = []
-        # Padding in the middle of a row is harmless only under plain attention, without windows or recurrent state.
-        self._shares_prefixes = not model.model_meta.is_multimodal and all(
-            type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers
-        )
+        self._shares_prefixes = can_share(model)
 
     def add(self, prompt: Prompt) -> None:
         self._waiting.append(prompt)
-
-    def _padded(self, rows: list[tuple[int, ...]], shared: int) -> tuple[torch.Tensor, torch.Tensor]:
-        width = max(map(len, rows))
-        ids = [[*row[:shared], *[0] * (width - len(row)), *row[shared:]] for row in rows]
-        mask = [[1] * shared + [0] * (width - len(row)) + [1] * (len(row) - shared) for row in rows]
-        return torch.tensor(ids, device=self._model.device), torch.tensor(mask, device=self._model.device)
 
     def _inputs(self, prompts: list[Prompt]) -> dict[str, Any]:
         """Computes what all prompts begin with once, and the rest once for each distinct prompt."""
         if any(prompt.images for prompt in prompts):
             batch = [{"input_ids": each.ids, **self._images.tensors(each.images, each.ids)} for each in prompts]
             return to_device(self._images.template.data_collator(batch), self._model.device)
-        rows = [tuple(prompt.ids) for prompt in prompts]
+        rows, device = [tuple(prompt.ids) for prompt in prompts], self._model.device
         if not self._shares_prefixes or min(map(len, rows)) < 2:
-            return dict(zip(("input_ids", "attention_mask"), self._padded(rows, 0), strict=True))
+            return dict(zip(("input_ids", "attention_mask"), padded(rows, 0, device), strict=True))
         distinct = list(dict.fromkeys(rows))
-        columns = zip(*(row[:-1] for row in distinct), strict=False)
-        shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
-        ids, mask = self._padded(distinct, shared)
-        cache = DynamicCache(config=self._model.config)
-        options = {"past_key_values": cache, "use_cache": True, "logits_to_keep": 1}
-        if shared:
-            self._model(input_ids=ids[:1, :shared], **options)
-            cache.batch_repeat_interleave(len(distinct))
+        shared = common_length([row[:-1] for row in distinct])
+        ids, mask = padded(distinct, shared, device)
+        cache = cache_of(self._model, ids, shared)
         if ids.shape[1] > shared + 1:
-            positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, shared:-1]
-            self._model(input_ids=ids[:, shared:-1], attention_mask=mask[:, :-1], position_ids=positions, **options)
+            self._model(
+                input_ids=ids[:, shared:-1],
+                attention_mask=mask[:, :-1],
+                position_ids=(mask.cumsum(-1) - 1).clamp(min=0)[:, shared:-1],
+                past_key_values=cache,
+                use_cache=True,
+                logits_to_keep=1,
+            )
         order = torch.tensor([distinct.index(row) for row in rows], device=ids.device)
         cache.batch_select_indices(order)
         return {"input_ids": ids[order], "attention_mask": mask[order], "past_key_values": cache}
