@@ -6,7 +6,7 @@ import click
 
 from widgets.text import one_line
 from workbench import demo
-from workbench.cli.following import follow, plain_option
+from workbench.cli.following import detach_option, follow, plain_option
 from workbench.cli.installing import installing
 from workbench.cli.run import settings_option
 
@@ -19,6 +19,7 @@ from workbench.cli.run import settings_option
 @click.option("--hardware", metavar="PRESET", help="With --recipe: a preset. Default: auto, or cpu with no GPU.")
 @click.option("--source", type=click.Path(path_type=Path), metavar="DIR", help="With --recipe: its original files.")
 @settings_option
+@detach_option
 @plain_option
 def command(
     output: Path | None,
@@ -28,6 +29,7 @@ def command(
     hardware: str | None,
     source: Path | None,
     settings: list[str],
+    detach: bool,
     plain: bool,
 ) -> None:
     """Train SmolLM2-135M-Instruct to use a calculator, and compare it before and after.
@@ -39,10 +41,10 @@ def command(
     if recipe is None:
         if agent or hardware or source:
             raise click.UsageError("--agent, --hardware and --source go with --recipe, as in --recipe mbpp.")
-        follow(demo.start(output, seed, settings), plain=plain)
+        follow(demo.start(output, seed, settings), plain=plain, detach=detach)
         return
     with installing(plain) as show:
         folder, notes = demo.start_recipe(demo.Choice(recipe, agent, hardware, source), output, seed, settings, show)
     for note in notes:
         click.echo(one_line(note), err=True)
-    follow(folder, plain=plain)
+    follow(folder, plain=plain, detach=detach)
