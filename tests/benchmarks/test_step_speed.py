@@ -106,7 +106,7 @@ def test_a_step_is_no_slower_than_stock_ms_swifts_with_our_settings(demo, tmp_pa
     run = demo[0]
     [command] = [event.details for event in open_run(str(run)).events() if event.kind == "command"]
     tuned = {name[2:]: value for name, value in pairwise(command["argv"]) if name[2:] in TUNED}
-    threads = {name: value for name, value in command["env"].items() if "OMP_" in name}
+    threads = {name: value for name, value in command["env"].items() if "OMP_" in name or "MALLOC_" in name}
     ours, stock = statistics.fmean(our_steps(run)[:4]), statistics.fmean(stock_steps(tmp_path, 4, tuned, threads))
     print(f"\nOne of the first four steps: ours {ours:.1f} s, stock with our settings {stock:.1f} s")
     assert ours <= stock

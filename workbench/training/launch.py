@@ -56,6 +56,9 @@ def environment(role: str, plan: Plan, cards: list[Card], hub: Hub) -> dict[str,
         # By default an idle thread spins for milliseconds, which makes a busy machine several times slower.
         # With much less than this, it sleeps between two layers, and a virtual machine is slow to wake it.
         variables["GOMP_SPINCOUNT"] = "30000"
+    if plan.preset == "cpu" and not any(name.startswith("MALLOC_") for name in os.environ):
+        # By default glibc gives each layer's tensors back to the kernel, and the next layer faults them in again.
+        variables |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
     if plan.preset == "cpu" and "OMP_NUM_THREADS" not in os.environ:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = usable if usable <= 4 else min(usable, psutil.cpu_count(logical=False) or usable, 16)

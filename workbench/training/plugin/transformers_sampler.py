@@ -5,6 +5,7 @@ ms-swift's TransformersEngine is not used: it drops the stop token where that is
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -19,32 +20,43 @@ _MOST_PROMPTS = 64
 _MOST_TOKENS = 65_536
 
 
+def _logprobs(prompt: Prompt, logits: torch.Tensor) -> torch.Tensor:
+    logits = logits.float() if prompt.temperature in (0, 1) else logits.float() / prompt.temperature
+    if prompt.temperature and prompt.top_p < 1:
+        probabilities, order = logits.softmax(-1).sort(descending=True)
+        logits = logits.index_fill(0, order[probabilities.cumsum(-1) - probabilities >= prompt.top_p], -torch.inf)
+    return logits.log_softmax(-1)
+
+
+def _token(prompt: Prompt, logprobs: torch.Tensor, dice: random.Random) -> int:
+    chances = logprobs.exp()
+    if prompt.banned:
+        # The floor leaves something to draw where top-p has kept only a banned token.
+        chances = chances.clamp(min=1e-30)
+        chances[prompt.banned] = 0
+    if not prompt.temperature:
+        return int(chances.argmax())
+    # One random number, where `multinomial` takes one for each word of the vocabulary.
+    sums = chances.cumsum(-1, dtype=torch.float64)
+    if not (total := float(sums[-1])) > 0:
+        raise RuntimeError("The sampler's log-probs are not finite.")
+    return int(torch.searchsorted(sums, total * dice.random(), right=True))
+
+
 class _Draw:
     """Draws each row's next token with that row's own generator, so that a reply does not depend on its batch."""
 
-    def __init__(self, prompts: list[Prompt], decode: Callable[[list[int]], str], device: torch.device) -> None:
+    def __init__(self, prompts: list[Prompt], decode: Callable[[list[int]], str]) -> None:
         self.completions = [Completion(prompt, [], []) for prompt in prompts]
         self._done = [False] * len(prompts)
         self._decode = decode
-        self._generators = [torch.Generator(device).manual_seed(prompt.seed) for prompt in prompts]
+        self._dice = [random.Random(prompt.seed) for prompt in prompts]
 
-    def _token(self, row: int, logits: torch.Tensor) -> int:
+    def _next(self, row: int, logits: torch.Tensor) -> int:
         completion = self.completions[row]
         prompt = completion.prompt
-        logits = logits.float() / (prompt.temperature or 1.0)
-        if prompt.temperature and prompt.top_p < 1:
-            probabilities, order = logits.softmax(-1).sort(descending=True)
-            logits[order[probabilities.cumsum(-1) - probabilities >= prompt.top_p]] = -torch.inf
-        logprobs = logits.log_softmax(-1)
-        chances = logprobs.exp()
-        if prompt.banned:
-            # The floor leaves something to draw where top-p has kept only a banned token.
-            chances = chances.clamp(min=1e-30)
-            chances[prompt.banned] = 0
-        if prompt.temperature:
-            token = int(torch.multinomial(chances, 1, generator=self._generators[row]))
-        else:
-            token = int(chances.argmax())
+        logprobs = _logprobs(prompt, logits)
+        token = _token(prompt, logprobs, self._dice[row])
         completion.ids.append(token)
         completion.logprobs.append(float(logprobs[token]))
         tail = self._decode(completion.ids[-max(map(len, prompt.stop)) * 4 :]) if prompt.stop else ""
@@ -53,10 +65,9 @@ class _Draw:
         return token
 
     def choose(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        forced = torch.full_like(scores, -torch.inf)
-        for row, done in enumerate(self._done):
-            forced[row, 0 if done else self._token(row, scores[row])] = 0
-        return forced
+        tokens = [0 if done else self._next(row, scores[row]) for row, done in enumerate(self._done)]
+        scores.fill_(-torch.inf)[range(len(tokens)), tokens] = 0
+        return scores
 
     def finished(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
         return torch.tensor(self._done, device=input_ids.device)
@@ -105,7 +116,7 @@ class TransformersSampler:
         longest = max(len(prompt.ids) + prompt.max_tokens for prompt in self._waiting)
         count = max(1, min(_MOST_PROMPTS, _MOST_TOKENS // longest))
         prompts, self._waiting = self._waiting[:count], self._waiting[count:]
-        draw = _Draw(prompts, self._decode, self._model.device)
+        draw = _Draw(prompts, self._decode)
         self._model.eval()
         # Greedy search takes the token that `draw` leaves, and the model's own sampling defaults must not apply.
         self._model.generate(
