@@ -132,7 +132,7 @@ def pieces(message: Message) -> Iterator[Any]:
 
 
 def names_in(messages: Iterable[Message]) -> list[str]:
-    return [image["file"] for message in messages for image in message.get("images", ())]
+    return [image["file"] for message in messages if "images" in message for image in message["images"]]
 
 
 def _with_parts(message: Message) -> Message:

@@ -42,11 +42,21 @@ def main() -> None:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
         code = 127
     else:
+        offer_to_the_kernel(child)
         close_inherited(keep={lifeline, woken, wake})
         code = os.waitstatus_to_exitcode(supervise(child, lifeline, woken, max_tasks, max_bytes))
     if scratch:
         remove(scratch)
     os._exit(code if code >= 0 else 128 - code)
+
+
+def offer_to_the_kernel(process: int) -> None:
+    """Where the machine's memory runs out, this process goes first, rather than a trainer."""
+    try:
+        with open(f"/proc/{process}/oom_score_adj", "w") as file:
+            file.write("1000")
+    except OSError:
+        return
 
 
 def close_inherited(keep: set[int]) -> None:
@@ -64,10 +74,10 @@ def supervise(child: int, lifeline: int, woken: int, max_tasks: int, max_bytes: 
     events.register(lifeline, select.POLLIN)
     events.register(woken, select.POLLIN)
     while status is None:
-        ready = dict(events.poll(WATCH_SECONDS * 1000 if max_tasks else None))
+        ready = dict(events.poll(WATCH_SECONDS * 1000 if max_bytes else None))
         if lifeline in ready or (woken in ready and signal.SIGTERM in os.read(woken, 4096)):
             break
-        if max_tasks and (excess := over_limit(max_tasks, max_bytes)):
+        if max_bytes and (excess := over_limit(max_tasks, max_bytes)):
             break
         while status is None and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             status = ended[1] if ended[0] == child else None
@@ -93,7 +103,7 @@ def over_limit(max_tasks: int, max_bytes: int) -> str | None:
     for process in descendants():
         if fields := stat(process):
             tasks, pages = tasks + int(fields[17]), pages + int(fields[21])
-    if tasks > max_tasks:
+    if 0 < max_tasks < tasks:
         return "too many processes and threads"
     return "too much memory" if pages * os.sysconf("SC_PAGE_SIZE") > max_bytes else None
 

@@ -38,7 +38,8 @@ class Entry:
 class WorkerPool(AbstractAsyncContextManager["WorkerPool"]):
     """Workers start on demand. One that overruns, dies or is abandoned in mid-call is replaced."""
 
-    def __init__(self, entry: Entry, python: str, cwd: Path, size: int) -> None:
+    def __init__(self, entry: Entry, python: str, cwd: Path, size: int, memory_mb: int | None = None) -> None:
+        self._max_bytes = (memory_mb or 0) << 20
         self._entry = entry
         self._command = [python, "-P", str(RUNNER)]
         self._cwd = cwd
@@ -82,7 +83,7 @@ class WorkerPool(AbstractAsyncContextManager["WorkerPool"]):
 
     async def _start(self) -> Guarded:
         try:
-            worker = await Guarded.start(self._command, cwd=self._cwd, output_limit=2000)
+            worker = await Guarded.start(self._command, cwd=self._cwd, output_limit=2000, max_bytes=self._max_bytes)
         except OSError as error:
             raise RewardError(f"cannot start a worker for {self._entry}: {error}") from None
         self._workers.add(worker)

@@ -7,6 +7,7 @@ The user's folder comes first on the path, so this file must never import from t
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import importlib
 import importlib.machinery
 import importlib.util
@@ -14,6 +15,7 @@ import inspect
 import json
 import linecache
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -21,6 +23,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+PR_SET_PDEATHSIG = 1
 
 
 class EntryError(Exception):
@@ -93,6 +97,9 @@ def plain(value: Any) -> Any:
 
 
 def main() -> None:
+    if sys.platform == "linux":
+        # A function that hangs would otherwise outlive a guard that is killed.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     # The protocol moves to private descriptors, so the user's code may print and read freely.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -28,6 +28,7 @@ class Command(Scorer):
     scorer: Literal["command"] = Field(description="Your own program, which reads the episode and prints a score.")
     command: list[str] = Field(min_length=1, description="The program and its arguments. No shell is involved.")
     timeout: float = Field(60, gt=0, description="Seconds for one episode, after which the program is killed.")
+    memory_mb: int | None = Field(None, ge=64, description="The memory at which the program is killed. Default: any.")
 
     def files(self, base: Path) -> list[Path]:
         # Unlike Path.is_file, isfile accepts an argument that is too long to be a file's name.
@@ -44,7 +45,8 @@ class Command(Scorer):
         name = shorten(" ".join(self.command), 60)
         episode = json.dumps(submission.as_dict(), default=str).encode() + b"\n"
         async with context.slots(id(self)):
-            finished = await (await Guarded.start(self.command, cwd=context.base)).finish(episode, self.timeout)
+            program = await Guarded.start(self.command, cwd=context.base, max_bytes=(self.memory_mb or 0) << 20)
+            finished = await program.finish(episode, self.timeout)
         if finished.timed_out:
             raise RewardError(f"{name} did not end within {self.timeout:g} s. Make it faster, or raise the timeout.")
         if finished.status:
@@ -55,6 +57,6 @@ class Command(Scorer):
         for text in (output, output.rpartition("\n")[2]):
             try:
                 return read_score(json.loads(text), name)
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue
         raise RewardError(f'{name} printed "{shorten(text)}". Its last line must be a number or a JSON object.')

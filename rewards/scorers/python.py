@@ -33,6 +33,7 @@ class Python(Scorer):
     )
     options: dict[str, JsonValue] = Field({}, description="Keyword arguments for the function, or to make the class.")
     timeout: float = Field(60, gt=0, description="Seconds for one call, after which its process is killed.")
+    memory_mb: int | None = Field(None, ge=64, description="The memory at which its process is killed. Default: any.")
 
     @field_validator("entry")
     @classmethod
@@ -67,7 +68,7 @@ class Python(Scorer):
                 sources={str(path): source.decode("latin-1") for path, source in context.sources.items()},
                 options=self.options,
             )
-            return WorkerPool(entry, context.python, context.base, context.workers)
+            return WorkerPool(entry, context.python, context.base, context.workers, self.memory_mb)
 
         return context.shared(id(self), create)
 

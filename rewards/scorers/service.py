@@ -15,9 +15,12 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from rewards.errors import RewardError, shorten
+from rewards.processes.guarded import LONGEST_LINE
 from rewards.scorers.base import Scorer
 
 if TYPE_CHECKING:
+    import aiohttp
+
     from rewards.context import Context
 
 PASSING_STATUSES = (408, 409, 425, 429)
@@ -78,7 +81,7 @@ class Service(Scorer):
                 sent()
                 try:
                     async with session.post(url, data=data, headers=headers, timeout=limit) as reply:
-                        text = await reply.text(errors="replace")
+                        text = await _text(reply, url)
                 except TimeoutError:
                     fault = f"did not answer within {self.timeout:g} s"
                 except aiohttp.ClientError as error:
@@ -98,10 +101,19 @@ class Service(Scorer):
         raise RewardError(f"{url} {fault}" + (f" (tried {attempt + 1} times)" if attempt else ""))
 
 
+async def _text(reply: aiohttp.ClientResponse, url: str) -> str:
+    data = bytearray()
+    while chunk := await reply.content.readany():
+        data += chunk
+        if len(data) > LONGEST_LINE:
+            raise RewardError(f"{url} answered with more than {LONGEST_LINE >> 20} MB. Check the address.")
+    return data.decode(errors="replace")
+
+
 def _parse(text: str, url: str, quoted: str) -> Any:
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise RewardError(f'{url} answered "{quoted}", which is not JSON. Check the address.') from None
 
 

@@ -1,8 +1,7 @@
-"""`lwb open` beside toolong on 200,000 rollouts that neither has seen. TOOLONG names its `tl`, if not on the path."""
+"""`lwb open` beside toolong on 200,000 rollouts that neither has seen."""
 
 import json
 import os
-import shutil
 import sys
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support.terminal import Terminal
+from tests.support.tools import from_pip
 
 pytestmark = pytest.mark.benchmark
 
@@ -83,7 +83,7 @@ def first_line(path, toolong, text):
 
 
 def test_the_first_episode_comes_before_toolongs_first_line_and_indexing_stays_small(rollouts):
-    toolong = os.environ.get("TOOLONG") or shutil.which("tl") or pytest.skip("toolong is not installed")
+    toolong = from_pip("toolong==1.5.0", python=sys.executable) / "tl"
     workbench = (sys.executable, "-m", "workbench", "open")
     with rollouts.open() as file:
         key = next(iter(json.loads(file.readline())))

@@ -20,7 +20,7 @@ from tests.support.cluster import status
 from tests.support.commands import lwb, steps_of
 from workbench.runs.locate import open_run
 from workbench.runs.records import ACTIVE_STATES
-from workbench.training.arguments import as_argv
+from workbench.training.swift_args import as_argv
 
 pytestmark = [pytest.mark.benchmark, pytest.mark.training]
 

@@ -128,7 +128,6 @@ def test_presets_say_whether_they_fit_and_how_far_they_are_validated(setup):
     config = load_project(setup()).config
     small = {option.preset: option for option in preset_options(config, Shape.of(QWEN3_06B), cards)}
     large = {option.preset: option for option in preset_options(config, Shape.of(QWEN3_8B), cards)}
-    assert [preset for preset, option in small.items() if option.automatic] == ["multi-gpu"]
     assert small["one-gpu"].plan.memory.training < 24 * GIB
     assert large["one-gpu"].plan is None and "does not fit" in large["one-gpu"].obstacle
     assert [option.preset for option in preset_options(config, None, []) if option.plan] == ["cpu"]

@@ -11,6 +11,7 @@ from tests.support.commands import write_project
 from workbench.analysis.advantages import advantages
 from workbench.config.loading import load_project, resolved_text
 from workbench.lab.submission import submission_of
+from workbench.runs.locate import remember
 from workbench.runs.records import ComponentScore, Episode, RunInfo, Status, Turn
 from workbench.runs.writer import RunWriter
 from workbench.training.algorithms import Algorithm
@@ -101,5 +102,6 @@ def record(root, components, steps, training=None, **modules):
     project = write_project(root / "project", config, **modules).parent
     info = RunInfo(name="sums", created=time.time(), project=str(project), success=next(iter(components)))
     RunWriter(root / "run").create(info, "")
+    remember(root / "run")
     add_steps(root / "run", steps, 1)
     return root / "run"

@@ -117,7 +117,7 @@ def test_weights_can_be_changed_on_a_run_whose_project_is_elsewhere(tmp_path, re
     shutil.rmtree(tmp_path / "project")
     result = rewards(run, "--set", "mine=2")["what_if"]
     assert (result["rescored"], result["rewards_changed"]) == ([], 2)
-    assert "not on this machine" in result["notes"][0]
+    assert "project is elsewhere" in result["notes"][0]
 
 
 def test_write_changes_only_the_edited_value_in_the_config(tmp_path, cli):

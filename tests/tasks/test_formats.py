@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.tasks import read_tasks
 from workbench.errors import InputError
 from workbench.tasks.formats import json_values
-from workbench.tasks.reading import read_tasks
 
 ROWS = [
     {"question": "What is 3, plus 4?", "answer": "007", "topic": "café"},

@@ -1,4 +1,4 @@
-"""The figures in docs/validation.md. Each run takes about four minutes on two cores; use -s to see them."""
+"""The figures in docs/validation.md. Each run takes minutes; use -s to see them."""
 
 import shutil
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import lwb
+from tests.support.tasks import read_tasks
 from workbench.analysis.paired import before_and_after
 from workbench.runs.locate import open_run
-from workbench.tasks.reading import read_tasks
 
 pytestmark = [pytest.mark.training, pytest.mark.long]
 

@@ -95,7 +95,7 @@ async def test_probing_a_run_whose_project_is_elsewhere_says_so(opened, recorded
         await user.press("r")
         await user.sees("as recorded")
         await user.press("2")
-        await user.sees("The code of mine is in the run's project, which is not on this machine.")
+        await user.sees("The code of mine is in the run's project, which is elsewhere")
         await user.answer("c", str(tmp_path / "moved"))
         await user.sees("the reference itself")
 

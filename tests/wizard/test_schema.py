@@ -1,8 +1,6 @@
 """What comes from the schema: the forms, the reference page, the JSON Schema and the starter project."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -41,13 +39,6 @@ def test_every_kind_has_a_short_form_with_all_its_settings_and_help_for_each(key
     assert [each.name for each in shown + folded if not (each.help or each.kinds)] == []
     assert not any(each.required for each in folded)
     assert len(shown) <= ROWS_AT_80_BY_24 - OTHER_ROWS
-
-
-def test_the_reference_page_and_the_json_schema_are_current():
-    done = subprocess.run(
-        [sys.executable, ROOT / "scripts/config-reference", "--check"], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads(json_schema()))

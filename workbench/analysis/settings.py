@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from workbench.config.yaml_text import parse_yaml
 from workbench.runs import layout
 from workbench.runs.folder import RunFolder
 from workbench.runs.run import Run
@@ -65,7 +65,7 @@ def config_text(run: Run, attempt: int | None = None) -> str:
 def settings_of(run: Run, attempt: int | None = None) -> Settings:
     """None of them, when the run records no config that can be read."""
     text = config_text(run, attempt)
-    for parse in (json.loads, YAML(typ="safe", pure=True).load):
+    for parse in (json.loads, parse_yaml):
         with suppress(ValueError, TypeError, YAMLError, RecursionError):
             leaves = islice(_leaves(parse(text)), _MOST_VALUES)
             return {key: _shown(value) for key, value in leaves if key and value not in (None, {}, [])}

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from workbench.errors import LinkError, WorkbenchError
 
@@ -32,6 +33,7 @@ COMMANDS = {
     "worker": "Run episodes on this machine for a run on another.",
     "cloud": "Write a SkyPilot task that trains a config on rented machines.",
     "runtime": "Build or choose the environment that trains.",
+    "completion": "Print the script for Tab completion in bash, zsh or fish.",
 }
 
 
@@ -44,6 +46,11 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"workbench.cli.{cmd_name}").command
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Click's own would import every command."""
+        names = [CompletionItem(name, help=help) for name, help in COMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -41,7 +41,7 @@ def _table(found: list[Weights]) -> Iterator[str]:
 
 
 @click.command("checkpoints")
-@click.argument("run")
+@click.argument("run", type=click.Path(readable=False))
 @click.option("--prune", is_flag=True, help="First remove all but the best, the last, and any from before an alert.")
 @click.option("--keep", type=click.IntRange(min=1), metavar="N", help="With --prune: keep the last N. Default: 1.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")

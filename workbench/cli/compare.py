@@ -80,8 +80,8 @@ def _write_table(contrast: Contrast, path: Path) -> None:
 
 
 @click.command("compare")
-@click.argument("a")
-@click.argument("b", required=False)
+@click.argument("a", type=click.Path(readable=False))
+@click.argument("b", required=False, type=click.Path(readable=False))
 @click.option("--a", "which_a", metavar="WHICH", help="A's evaluation: before, after, eval, or a validation's step.")
 @click.option("--b", "which_b", metavar="WHICH", help="B's evaluation.")
 @click.option("--task", metavar="ID", help="Show where this task's transcripts differ.")

@@ -68,7 +68,7 @@ def _print(texts: Iterable[str]) -> bool:
 
 
 @click.command("episodes")
-@click.argument("run")
+@click.argument("run", type=click.Path(readable=False))
 @click.option(
     "--where", metavar="FILTER", multiple=True, help="Such as: 'reward<0.5 step=10..20 \"text\" sort=-turns'."
 )

@@ -30,8 +30,8 @@ def _lines(exported: Exported) -> Iterator[str]:
 
 
 @click.command("export")
-@click.argument("run")
-@click.argument("folder", metavar="DIR")
+@click.argument("run", type=click.Path(readable=False))
+@click.argument("folder", metavar="DIR", type=click.Path(readable=False))
 @click.option("--checkpoint", metavar="NAME", help="A step, best, last or sft. Default: the best, else the last.")
 @click.option("--adapter", is_flag=True, help="Write the LoRA adapter, without merging it.")
 @click.option("--dtype", type=click.Choice(["bfloat16", "float16", "float32"]), help="Default: what it was trained in.")

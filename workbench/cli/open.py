@@ -8,7 +8,7 @@ from workbench.errors import InputError
 
 
 @click.command("open")
-@click.argument("run", required=False)
+@click.argument("run", required=False, type=click.Path(readable=False))
 def command(run: str | None = None) -> None:
     """Open RUN or a folder of runs in the TUI, also as HOST:PATH. Without RUN, list your runs."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

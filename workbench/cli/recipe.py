@@ -59,7 +59,9 @@ def _listing() -> str:
 
 
 @click.command("recipe", epilog=f"\b\n{_listing()}")
-@click.argument("name", required=False)
+@click.argument(
+    "name", required=False, shell_complete=lambda _, __, typed: [name for name in recipes() if name.startswith(typed)]
+)
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--agent", metavar="KIND", help="Default: the first that the recipe lists.")
 @click.option("--hardware", metavar="PRESET", help="A hardware preset, such as cpu or one-gpu. Default: auto.")

@@ -27,7 +27,7 @@ def _folder(run: Run) -> Path:
 
 
 @click.command("report")
-@click.argument("location", metavar="RUN")
+@click.argument("location", metavar="RUN", type=click.Path(readable=False))
 @click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Default: the run's own folder.")
 @click.option("--quick", is_flag=True, help="Check a sample of a large run, as its end does.")
 @click.option("--yes", is_flag=True, help="Run the reward code that came with the run without asking.")

@@ -111,7 +111,7 @@ class _Lab:
 
 
 @click.command("rewards")
-@click.argument("run", required=False)
+@click.argument("run", required=False, type=click.Path(readable=False))
 @click.option("--config", type=click.Path(path_type=Path), metavar="CONFIG", help="Re-score with its reward.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Re-score with, say, tidy.weight=0.02.")
 @click.option("--all", "everything", is_flag=True, help="Run every scorer again, also those that have not changed.")

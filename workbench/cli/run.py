@@ -19,8 +19,20 @@ from workbench.supervisor import control
 from workbench.training.launch import on_nodes, training_launch
 from workbench.training.sft_launch import sft_launch
 
+
+def _keys(ctx: click.Context, option: click.Parameter, typed: str) -> list[str]:
+    from workbench.wizard.forms import settings
+
+    return [each.name for each in settings({}) if each.name.startswith(typed)]
+
+
 settings_option = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a config key, as in training.steps=10."
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    shell_complete=_keys,
+    help="Override a config key, as in training.steps=10.",
 )
 output_option = click.option(
     "--output", type=click.Path(path_type=Path), metavar="DIR", help="The run's folder. Default: one in runs/."

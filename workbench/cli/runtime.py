@@ -56,7 +56,7 @@ def install(config: Path | None, flavour: Flavour | None, output: Path | None, p
 
 
 @command.command()
-@click.argument("python")
+@click.argument("python", type=click.Path(readable=False))
 @click.argument("config", type=click.Path(path_type=Path), default=".")
 def use(python: str, config: Path) -> None:
     """Make PYTHON, an interpreter or a virtual environment with ms-swift, CONFIG's runtime.python."""

@@ -43,7 +43,7 @@ def _rows(status: Status) -> dict[str, object]:
 
 
 @click.command("status")
-@click.argument("run")
+@click.argument("run", type=click.Path(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(run: str, as_json: bool) -> None:
     """Show where RUN stands."""

@@ -11,7 +11,7 @@ from workbench.runs.records import ACTIVE_STATES
 
 
 @click.command("stop")
-@click.argument("run")
+@click.argument("run", type=click.Path(readable=False))
 @click.option("--now", is_flag=True, help="Do not wait for the step to end and be saved.")
 def command(run: str, now: bool) -> None:
     """Stop RUN after its current step is saved, and wait until its processes are gone."""

@@ -84,7 +84,7 @@ def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Pat
 
 
 @click.command("tasks")
-@click.argument("file")
+@click.argument("file", type=click.Path(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print every task, as a line of JSON.")
 @click.option(
     "--split", type=click.Choice(SPLITS, case_sensitive=False), default="train", help="Of a config or dataset."

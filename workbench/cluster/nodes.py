@@ -14,8 +14,8 @@ from workbench.errors import WorkbenchError
 from workbench.health.installation import package_versions
 from workbench.health.machine import existing
 from workbench.models.files import locate, require_whole
-from workbench.training.arguments import PLUGIN
 from workbench.training.cards import Card, detect_cards
+from workbench.training.swift_args import PLUGIN
 
 _FIXES = {
     "versions": "Install the same environments at the same paths on every node.",

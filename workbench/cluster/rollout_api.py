@@ -16,8 +16,9 @@ from workbench.agents.kind import Assignment, HostError, LostError, Outcome
 from workbench.cluster.settings import host_and_port
 from workbench.errors import InputError
 from workbench.gateway.calls import CallError
-from workbench.gateway.server import MOST_BYTES, Admitted, Gateway, bears, decode, json_answer, listening
+from workbench.gateway.server import Admitted, Gateway, bears, decode, json_answer, listening
 from workbench.gateway.session import Session
+from workbench.limits import MOST_BYTES
 
 _NEXT_STATES = {"queuing": ("running", "failed"), "running": ("succeeded", "failed")}
 # The controller's own words for failures that say nothing about the agent.

@@ -18,8 +18,9 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from workbench.config.outline import Outline, TooLargeError
+from workbench.config.outline import Outline
 from workbench.config.schema import Config
+from workbench.config.yaml_text import parse_yaml
 from workbench.errors import InputError
 
 Keys = tuple[str, ...]
@@ -31,8 +32,8 @@ REMOVE: Any = object()
 def values(text: str) -> dict[str, Any]:
     """What the text states, as plain data spelled as the schema spells it, without defaults."""
     try:
-        return dict(Outline().walk(YAML().load(text) or {}, Config))
-    except (YAMLError, TooLargeError, RecursionError, ValueError, TypeError):
+        return dict(Outline().walk(parse_yaml(text, lines=True) or {}, Config))
+    except (YAMLError, ValueError):
         raise InputError("The config is not a valid YAML mapping, so it cannot be edited. Mend it first.") from None
 
 

@@ -12,19 +12,26 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from workbench.config.keys import adopt_keys
-from workbench.config.outline import KeyPath, Outline, TooLargeError
+from workbench.config.outline import KeyPath, Outline
 from workbench.config.project import Project
 from workbench.config.schema import Config
+from workbench.config.yaml_text import MOST_CONFIG_BYTES, parse_yaml
 from workbench.errors import InputError, suggest
+from workbench.limits import LimitError
 
 FILE_NAME = "workbench.yaml"
-_MOST_BYTES = 1 << 20
 _PASTED_SPACE = re.compile(r"^ *(?:[\w-]+:?)?\xa0", re.MULTILINE)
+
+
+def _too_large(name: str, error: LimitError) -> InputError:
+    return InputError(f"{name}: {error}, which a config cannot be. Give a {FILE_NAME}, with its data in other files.")
 
 
 def _parse(source: bytes | str, name: str) -> Any:
     try:
-        return YAML().load(source)
+        return parse_yaml(source, lines=True)
+    except LimitError as limit:
+        raise _too_large(name, limit) from None
     except MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "Indent with spaces." if "'\\t'" in str(error.problem) else "Check that line and the one above it."
@@ -33,8 +40,8 @@ def _parse(source: bytes | str, name: str) -> Any:
             line = f":{text.count(chr(10), 0, pasted.end()) + 1}"
             fix = "That line has a no-break space, as text copied from a web page does. Type a plain one."
         raise InputError(f"{name}{line}: not valid YAML: {error.problem}. {fix}") from None
-    except (YAMLError, RecursionError, ValueError, TypeError) as error:
-        cause = str(error).splitlines()[0]
+    except (YAMLError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(f"{name}: not valid YAML: {cause}. Save it as plain text in UTF-8.") from None
 
 
@@ -80,8 +87,8 @@ def parse_config(source: bytes | str, name: str, settings: Sequence[str] = ()) -
         overridden = [_override(data, setting) for setting in settings]
         if overridden:
             data = outline.walk(data, Config)
-    except TooLargeError:
-        raise InputError(f"{name}: nested too deeply, or its aliases expand too far. Write it out plainly.") from None
+    except LimitError as limit:
+        raise _too_large(name, limit) from None
     problems = dict(outline.problems)
     try:
         if not problems:
@@ -104,11 +111,9 @@ def load_project(path: Path, settings: Sequence[str] = ()) -> Project:
         path /= FILE_NAME
     try:
         with path.open("rb") as file:
-            source = file.read(_MOST_BYTES + 1)
+            source = file.read(MOST_CONFIG_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a {FILE_NAME}.") from None
-    if len(source) > _MOST_BYTES:
-        raise InputError(f"{path}: larger than 1 MB, so not a config. Give the path of a {FILE_NAME}.")
     project = Project(parse_config(source, str(path), settings), path.parent.resolve())
     adopt_keys(project.config, project.folder)
     return project

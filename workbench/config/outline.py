@@ -10,15 +10,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from workbench.errors import suggest
+from workbench.limits import LimitError
 
 KeyPath = tuple[str | int, ...]
 
-_MOST_VALUES = 50_000
 _MOST_DEPTH = 50
-
-
-class TooLargeError(Exception):
-    pass
 
 
 def _fold(word: object) -> str:
@@ -59,7 +55,6 @@ class Outline:
     lines: dict[KeyPath, int] = field(default_factory=dict)
     choices: dict[KeyPath, list[str]] = field(default_factory=dict)
     problems: list[tuple[KeyPath, str]] = field(default_factory=list)
-    _values: int = 0
 
     def line(self, path: KeyPath) -> int | None:
         """The line of a key, or else of the nearest section that holds it."""
@@ -67,9 +62,8 @@ class Outline:
 
     def walk(self, value: Any, annotation: Any, path: KeyPath = ()) -> Any:
         """The value as plain data, spelled as the schema spells it."""
-        self._values += 1
-        if self._values > _MOST_VALUES or len(path) > _MOST_DEPTH:
-            raise TooLargeError
+        if len(path) > _MOST_DEPTH:
+            raise LimitError(f"nested more than {_MOST_DEPTH} levels deep")
         options = alternatives(annotation)
         models = sections(annotation)
         if models and value is None and NoneType not in options:

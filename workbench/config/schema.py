@@ -8,7 +8,7 @@ from rewards import RewardConfig
 from workbench.agents import AgentConfig
 from workbench.agents.chat import ChatAgent
 from workbench.cluster.settings import Cluster
-from workbench.config.section import Section
+from workbench.config.section import SecretVariable, Section
 from workbench.errors import suggest
 from workbench.evolve.settings import Evolve
 from workbench.health.alerts import RULES
@@ -115,12 +115,14 @@ class Evaluation(Section):
     """Use only the first so many tasks."""
     temperature: float | None = Field(None, ge=0)
     """0 always takes the likeliest token. Default: the training temperature."""
+    endpoint_timeout: float = Field(600, gt=0)
+    """`eval --endpoint` only: the seconds after which a call that has not been answered is made again."""
 
 
 class Alerts(Section):
     """What happens when something goes wrong during a run."""
 
-    webhook_env: str | None = None
+    webhook_env: SecretVariable | None = None
     """The environment variable that holds a webhook's URL. Each alert, and the run's end, is posted there."""
     stop: list[str] = []
     """The alerts that stop the run, such as `[nan, collapse, stall]`."""
@@ -128,13 +130,6 @@ class Alerts(Section):
     """The alerts that are never raised."""
     stall_seconds: float | None = Field(None, gt=0)
     """How long nothing may move. Default: three step times and at least 60, or 600 where no step says how long."""
-
-    @field_validator("webhook_env")
-    @classmethod
-    def _is_not_a_url(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
-            raise ValueError("Give the name of an environment variable, such as LWB_WEBHOOK. The URL is a secret.")
-        return name
 
     @field_validator("stop", "ignore")
     @classmethod

@@ -1,7 +1,6 @@
 """An environment that is a class of the user's. Its process runs processes/frameworks/environment.py."""
 
 import asyncio
-import contextlib
 import json
 from dataclasses import replace
 from typing import Any
@@ -9,14 +8,14 @@ from typing import Any
 from workbench.agents.kind import Assignment, Outcome
 from workbench.agents.places.place import Ended, Launch, Place
 from workbench.environments.playing import Answer, WorldError, number, play, readable
-from workbench.gateway.calls import Request
+from workbench.gateway.calls import Request, arguments_of
 from workbench.images import joined, pieces
+from workbench.limits import MOST_BYTES
 from workbench.runs.records import Message
 
 _SOCKET = ".environment"
 _CLOSE_SECONDS = 10
 _VERDICT_SECONDS = 600
-_MOST_BYTES = 64 << 20
 
 Line = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -42,10 +41,8 @@ def _as_one(messages: list[Message]) -> Message:
 
 
 def _action(call: dict[str, Any]) -> dict[str, Any] | None:
-    with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(arguments := json.loads(call["function"]["arguments"]), dict):
-            return {"name": call["function"]["name"], "arguments": arguments}
-    return None
+    arguments = arguments_of(call)
+    return None if arguments is None else {"name": call["function"]["name"], "arguments": arguments}
 
 
 class _Hosted:
@@ -129,7 +126,7 @@ async def play_hosted(place: Place, assignment: Assignment) -> Outcome:
     async def host() -> Ended:
         return await place(replace(assignment, cut_off=cut_off), lambda _: Launch())
 
-    server = await asyncio.start_unix_server(connected, address, limit=_MOST_BYTES)
+    server = await asyncio.start_unix_server(connected, address, limit=MOST_BYTES)
     cut_off = asyncio.Event()
     process = asyncio.create_task(host())
     try:

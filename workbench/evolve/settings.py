@@ -1,8 +1,8 @@
 """The `evolve:` section of a config."""
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt
 
-from workbench.config.section import Section
+from workbench.config.section import SecretVariable, Section
 from workbench.services.settings import Address
 
 
@@ -13,19 +13,12 @@ class HelperModel(Section):
     """An OpenAI-compatible endpoint, ending in /v1."""
     model: str = Field(min_length=1)
     """Its name at that endpoint."""
-    api_key_env: str | None = None
+    api_key_env: SecretVariable | None = None
     """The environment variable that holds its key."""
     max_tokens: PositiveInt = 4096
     """The most tokens in one of its replies."""
     concurrency: PositiveInt = 8
     """How many calls to it may be open at once."""
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_not_a_key(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
-            raise ValueError("Give the name of an environment variable, such as HELPER_API_KEY, and not the key.")
-        return name
 
 
 class Synthesis(Section):

@@ -23,7 +23,7 @@ from workbench.export.source import Source
 from workbench.export.weights import ADAPTER_CONFIG
 from workbench.health.installation import require
 from workbench.processes.kept import KEEPER
-from workbench.training.arguments import PLUGIN
+from workbench.training.swift_args import PLUGIN
 
 _SCRIPT = PLUGIN.with_name("export.py")
 _DRAFT = ".partial"

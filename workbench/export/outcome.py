@@ -4,7 +4,8 @@ import shlex
 
 from msgspec import Struct
 
-from workbench.training.arguments import as_argv, vllm_lora_rank
+from workbench.training.arguments import vllm_lora_rank
+from workbench.training.swift_args import as_argv
 
 _NOISE = 0.05
 """Log-probs differ by about a fifth of this between 16-bit kernels."""

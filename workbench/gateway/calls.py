@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from workbench.gateway.content import ContentError, read_content
+from workbench.limits import check_depth
 from workbench.runs.records import Message
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+_PLAIN_ROLES = ("user", "assistant", "system", "tool")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,15 @@ class Policy(Protocol):
         """Raises CallError."""
 
 
+def arguments_of(call: dict[str, Any]) -> dict[str, Any] | None:
+    """A tool call's arguments. None where the model wrote no JSON object."""
+    try:
+        check_depth(arguments := json.loads(call["function"]["arguments"]))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
 def _content(message: Message) -> Message:
     try:
         return read_content(message)
@@ -93,6 +104,15 @@ def plain_messages(messages: Any) -> list[Message]:
         raise CallError("invalid", "messages must be a list with at least one message.")
     result = []
     for message in messages:
+        # Each call repeats the whole history, most of which is plain already.
+        if (
+            type(message) is dict
+            and len(message) == 2
+            and type(message.get("content")) is str
+            and message.get("role") in _PLAIN_ROLES
+        ):
+            result.append(message)
+            continue
         if not isinstance(message, dict) or str(message.get("role")) not in _ROLES:
             raise CallError("invalid", f"Each message needs a role out of {', '.join(_ROLES)}.")
         plain: Message = {"role": _ROLES[message["role"]], **_content(message)}

@@ -18,8 +18,8 @@ from workbench.gateway.calls import CallError, Reply
 from workbench.gateway.protocols import PROTOCOLS
 from workbench.gateway.protocols.exchange import Exchange
 from workbench.gateway.session import Line
+from workbench.limits import MOST_BYTES, MOST_DEPTH, LimitError, check_depth, may_be_deep
 
-MOST_BYTES = 64 << 20
 _MOST_EVENTS = 100
 _STATUSES = {"policy": 502, "stranger": 401, "unknown": 404, "large": 413}
 _STREAM_HEADERS = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
@@ -61,7 +61,11 @@ def decode(data: bytes) -> dict[str, Any]:
             # JavaScript agents that cut text in the middle of an emoji send half a surrogate pair.
             text = json.dumps(json.loads(data), ensure_ascii=False)
             body = msgspec.json.decode(re.sub("[\ud800-\udfff]", "\ufffd", text))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        if may_be_deep(data):
+            check_depth(body)
+    except (LimitError, RecursionError):
+        raise CallError("invalid", f"The body is nested more than {MOST_DEPTH} levels deep.") from None
+    except (ValueError, msgspec.DecodeError) as error:
         raise CallError("invalid", f"The body is not JSON: {error}") from None
     if not isinstance(body, dict):
         raise CallError("invalid", "The body must be a JSON object.")

@@ -1,18 +1,14 @@
 """Builds one readable transcript, and the token sequences to train on, from an episode's calls."""
 
-import json
 from typing import Any
 
-from workbench.gateway.calls import Reply, Request, Tokens
+from workbench.gateway.calls import Reply, Request, Tokens, arguments_of
 from workbench.images import names_in
 from workbench.runs.records import Message, Span, TokenSequence, Turn
 
 
 def _arguments(call: dict[str, Any]) -> Any:
-    try:
-        return json.loads(call["function"]["arguments"])
-    except (ValueError, TypeError):
-        return call["function"]["arguments"]
+    return call["function"]["arguments"] if (arguments := arguments_of(call)) is None else arguments
 
 
 def _gist(message: Message) -> tuple[Any, ...]:
@@ -53,8 +49,8 @@ class Transcript:
         return [] if sequence is None else self.sequences[sequence].ids
 
     def add(self, request: Request, reply: Reply, started: float, seconds: float) -> None:
-        shared = 0
-        for known, sent in zip(self._conversation, request.messages, strict=False):
+        shared = len(self._conversation) * (request.messages[: len(self._conversation)] == self._conversation)
+        for known, sent in zip(self._conversation[shared:], request.messages, strict=False):
             if not _same(known, sent):
                 break
             shared += 1

@@ -16,7 +16,7 @@ from workbench.config.schema import Hub
 from workbench.errors import WorkbenchError
 from workbench.health.installation import require
 from workbench.models.files import uses_hugging_face
-from workbench.training.arguments import PLUGIN, as_argv
+from workbench.training.swift_args import PLUGIN, as_argv
 
 _SCRIPT = PLUGIN.with_name("examine.py")
 _SECONDS = 900

@@ -29,8 +29,6 @@ class PresetOption:
     """None if it does not fit. `plan.memory` is the estimate for each phase."""
     obstacle: str | None
     """Why it does not fit, and what would."""
-    automatic: bool
-    """`auto` would pick this one."""
 
 
 def preset_options(config: Config, shape: Shape | None, cards: list[Card]) -> list[PresetOption]:
@@ -41,8 +39,4 @@ def preset_options(config: Config, shape: Shape | None, cards: list[Card]) -> li
         except InputError as error:
             return None, str(error)
 
-    chosen, _ = attempt("auto")
-    return [
-        PresetOption(preset, validation, *attempt(preset), automatic=chosen is not None and chosen.preset == preset)
-        for preset, validation in VALIDATION.items()
-    ]
+    return [PresetOption(preset, validation, *attempt(preset)) for preset, validation in VALIDATION.items()]

@@ -15,6 +15,7 @@ from workbench.browse.catalog import Opened
 from workbench.browse.workspace import workspace_files
 from workbench.errors import InputError, suggest
 from workbench.lab.submission import sampled_ids, submission_of
+from workbench.limits import check_depth
 from workbench.runs.records import Message
 from workbench.runs.run import Run
 
@@ -106,8 +107,9 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = decoder.raw_decode(text, at)
+            check_depth(value)
         except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too large").removesuffix(" at")
+            cause = getattr(error, "msg", "nested too deeply, or too large").removesuffix(" at")
             raise InputError(f"{name}:{line}: not JSON: {cause}. Write one case a line, as in {_EXAMPLE}") from None
         yield line, value
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_cache_path
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from rewards import Reward, RewardConfig
@@ -19,6 +18,7 @@ from rewards.versions import COMPOSITION_KEYS, component_versions, read_sources
 from workbench.config import editing
 from workbench.config.loading import FILE_NAME, load_project, parse_config
 from workbench.config.project import Project
+from workbench.config.yaml_text import MOST_CONFIG_BYTES, parse_yaml
 from workbench.errors import InputError, suggest
 from workbench.lab.recording import Recording
 from workbench.runs.locate import is_run
@@ -68,7 +68,7 @@ class Draft:
         stated: Mapping[str, Any] = _NOT_NEEDED
         # Loading reports whatever is wrong with the file, with its line.
         with suppress(OSError, UnicodeError, InputError), path.open(encoding="utf-8") as file:
-            stated = editing.values(file.read(1 << 20))
+            stated = editing.values(file.read(MOST_CONFIG_BYTES))
         project = load_project(path, [setting for key, setting in _NOT_NEEDED.items() if key not in stated])
         reward = project.config.reward
         return cls(reward, reward, project, project.folder, path.absolute(), chosen, "tasks" in stated)
@@ -116,7 +116,7 @@ class Draft:
         absent = [name for name, part in self.reward.components.items() if part.files(self.base)]
         if absent and self.folder is None:
             raise InputError(
-                f"The code of {', '.join(absent)} is in the run's project, which is not on this machine. "
+                f"The code of {', '.join(absent)} is in the run's project, which is elsewhere or somebody else's. "
                 "Copy the project here, and choose its config: key c, or --config."
             )
 
@@ -143,7 +143,7 @@ class Draft:
         if not equals or not key:
             raise InputError(f"{setting}: write it as KEY=VALUE, such as tidy.weight=0.02.")
         try:
-            value = YAML(typ="safe", pure=True).load(text)
+            value = parse_yaml(text)
             json.dumps(value)
         except (YAMLError, TypeError, ValueError):
             value = text

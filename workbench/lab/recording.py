@@ -16,6 +16,7 @@ from workbench.config.project import Project
 from workbench.errors import WorkbenchError
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
+from workbench.runs.locate import started_runs
 from workbench.runs.records import Batch, Episode, TokenSequence
 from workbench.runs.run import Run
 from workbench.supervisor.control import project_of
@@ -86,19 +87,40 @@ class Learning:
         return column
 
 
+def _is_ours(run: Run) -> bool:
+    return Path(run.files.location) in started_runs()
+
+
+def _names_files_elsewhere(project: Project) -> bool:
+    parts = project.config.reward.components.values()
+    entries = [getattr(part, "entry", "") for part in parts]
+    words = [*entries, *(word for part in parts for word in getattr(part, "command", ()))]
+    return any(entry.startswith(("/", "~")) for entry in entries) or any(".." in Path(word).parts for word in words)
+
+
 def recorded_project(run: Run) -> Project | None:
-    """The config that the run was made with. None for another trainer's run, or a damaged config."""
+    """The config that the run was made with.
+
+    None for another trainer's run, a damaged config, and somebody else's reward that would have our files read.
+    """
     with suppress(WorkbenchError):
         if isinstance(run, RunFolder):
-            return project_of(run)
+            project = project_of(run)
+            return project if _is_ours(run) or not _names_files_elsewhere(project) else None
     return None
 
 
 def project_folder(run: Run) -> Path | None:
-    """None when the run's project is not on this machine."""
+    """None when the run's project is not on this machine, or when somebody else's run points outside itself."""
     project = recorded_project(run) if isinstance(run.files, LocalFiles) else None
     # Unlike Path.is_dir, isdir accepts a name that is too long or may not be looked at.
-    return project.folder.resolve() if project and os.path.isdir(project.folder) else None  # noqa: PTH112
+    if not project or not os.path.isdir(project.folder):  # noqa: PTH112
+        return None
+    folder = project.folder.resolve()
+    if _is_ours(run):
+        return folder
+    plain = (not path.is_symlink() and (path.is_file() or path.is_dir()) for path in folder.rglob("*"))
+    return folder if folder.is_relative_to(run.files.location) and all(plain) else None
 
 
 def _finite(values: Iterable[float | None], places: int | None = None) -> Column:

@@ -153,7 +153,7 @@ def _caveats(rescoring: Rescoring, result: WhatIf, columns: list[tuple[str, Resc
     if not recording.has_advantages:
         notes.append("Advantages are worked out as in GRPO, for want of the run's own algorithm.")
     if rescoring.draft.project and rescoring.draft.folder is None:
-        notes.append("The run's project is not on this machine, so the scores of its code stand as recorded.")
+        notes.append("The run's project is elsewhere or somebody else's, so the scores of its code stand as recorded.")
     return notes
 
 

@@ -13,12 +13,12 @@ import msgspec
 
 from workbench.gateway.calls import CallError, Reply, Request, Sampling, plain_messages
 from workbench.images import names_in, with_data_urls
+from workbench.limits import MOST_BYTES, LimitError, check_size
 from workbench.runs.records import Message
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 
 _PAUSES = (0.5, 1, 2, 4)
-_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
 _OVERFLOW = re.compile(r"context[ _](length|window|size)|maximum model length|prompt is too long", re.IGNORECASE)
 
 
@@ -28,6 +28,14 @@ def _count(usage: Any, name: str) -> int | None:
 
 async def _sendable(messages: list[Message]) -> list[Message]:
     return await asyncio.to_thread(with_data_urls, messages) if names_in(messages) else messages
+
+
+async def _body(answer: aiohttp.ClientResponse) -> bytes:
+    """A reply that never ends is cut off just past the limit."""
+    data = bytearray()
+    while len(data) <= MOST_BYTES and (chunk := await answer.content.readany()):
+        data += chunk
+    return bytes(data)
 
 
 class EndpointPolicy:
@@ -48,13 +56,13 @@ class EndpointPolicy:
             asked = ""
             try:
                 async with self._client.post(f"{self._url}/chat/completions", data=msgspec.json.encode(body)) as answer:
-                    data = await answer.read()
+                    data = await _body(answer)
                     if pause is None or (answer.status not in (408, 429) and answer.status < 500):
                         break
                     asked = answer.headers.get("Retry-After", "")
             except (aiohttp.ClientError, TimeoutError) as error:
                 if pause is None:
-                    raise self._failure(str(error) or type(error).__name__) from None
+                    raise self._failure(str(error) or "it did not answer in time") from None
             await asyncio.sleep(min(float(asked), 60) if asked.isdecimal() else pause or 0)
         return answer.status, data
 
@@ -79,10 +87,13 @@ class EndpointPolicy:
                 return await self.complete(request, sampling)
             raise self._failure(f"HTTP {status}: {text}")
         try:
+            check_size(len(data))
             answer = msgspec.json.decode(data)
             choice = answer["choices"][0]
             [message] = plain_messages([choice["message"] | {"role": "assistant", "images": None}])
-        except (msgspec.DecodeError, LookupError, TypeError, CallError):
+        except LimitError as error:
+            raise self._failure(f"its reply is {error}.") from None
+        except (ValueError, LookupError, TypeError, RecursionError, CallError):
             raise self._failure(f"its reply is not a chat completion: {data.decode(errors='replace')}") from None
         finish = str(choice.get("finish_reason") or "stop")
         for call in message.get("tool_calls", ()):
@@ -106,12 +117,17 @@ class EndpointPolicy:
 
 
 @contextlib.asynccontextmanager
-async def endpoint_policy(url: str, model: str, variable: str | None = KEY_VARIABLE) -> AsyncIterator[EndpointPolicy]:
+async def endpoint_policy(
+    url: str, model: str, variable: str | None = KEY_VARIABLE, timeout: float = 600
+) -> AsyncIterator[EndpointPolicy]:
     key = os.environ.get(variable) if variable else None
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     local = re.match(r"https?://(127\.|localhost\b|\[::1\])", url) is not None
     connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(
-        connector=connector, headers=headers, timeout=_TIMEOUT, trust_env=not local
+        connector=connector,
+        headers=headers,
+        timeout=aiohttp.ClientTimeout(timeout, sock_connect=10),
+        trust_env=not local,
     ) as client:
         yield EndpointPolicy(client, url.rstrip("/"), model, key)

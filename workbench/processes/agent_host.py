@@ -27,6 +27,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 from pathlib import Path
 from typing import Any
@@ -161,6 +162,9 @@ def _episode(connection: socket.socket, entry: list[str]) -> None:
 
     def work() -> int:
         connection.close()
+        # Where memory runs out, the kernel should take an agent rather than the trainer.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
         os.chdir(request["workspace"])
         os.environ.update(request["env"])
         task = tempfile.TemporaryFile()  # noqa: SIM115
@@ -184,26 +188,46 @@ def _episode(connection: socket.socket, entry: list[str]) -> None:
     connection.sendall(json.dumps({"status": status, "result": result.text(), "output": output.text()}).encode())
 
 
+def _reap(keepers: set[int], spared: set[int]) -> None:
+    """A keeper that is killed leaves its agent's processes to this one."""
+    strays = False
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            strays |= ended[0] not in keepers or ended[1] != 0
+            keepers.discard(ended[0])
+    for child in set(_KEEPER["children"]()) - keepers - spared if strays else ():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+
+
 def _serve(address: str, entry: list[str]) -> None:
     server = socket.socket(socket.AF_UNIX)
     server.bind(address)
     server.listen(4096)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    _KEEPER["adopt_orphans"]()
+    keepers: set[int] = set()
+    # Whatever the imports have started.
+    spared = set(_KEEPER["children"]())
     print(flush=True)
     print("ready", flush=True)
-    while 0 not in select.select([0, server.fileno()], [], [])[0]:
+    while 0 not in (ready := select.select([0, server.fileno()], [], [], 0.5)[0]):
+        _reap(keepers, spared)
+        if not ready:
+            continue
         connection, _ = server.accept()
-        if os.fork() == 0:
+        if (keeper := os.fork()) == 0:
             try:
                 server.close()
                 _episode(connection, entry)
             finally:
                 os._exit(0)
+        keepers.add(keeper)
         connection.close()
-    # With SIGCHLD ignored, this returns once every episode has ended.
-    with contextlib.suppress(ChildProcessError):
-        os.wait()
+    while keepers:
+        time.sleep(0.005)
+        _reap(keepers, spared)
+    _KEEPER["end_descendants"]()
     shutil.rmtree(Path(address).parent, ignore_errors=True)
 
 

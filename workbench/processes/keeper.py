@@ -21,7 +21,12 @@ _GRACE_SECONDS = 5.0
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
-def _children() -> list[int]:
+def adopt_orphans() -> None:
+    if _prctl:
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children() -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
@@ -35,12 +40,12 @@ def _signal_group(leader: int, number: int) -> None:
         os.killpg(leader, number)
 
 
-def _end_descendants() -> None:
+def end_descendants() -> None:
     """Orphans are handed to this process, so one with no children left has no descendants."""
     with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for child in _children():
+                for child in children():
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(child, signal.SIGKILL)
                 time.sleep(0.005)
@@ -54,8 +59,7 @@ def keep(
     What arrives on each descriptor of `readers` is passed to its function. When the lifeline reaches its end,
     the child has `grace` seconds between SIGTERM and SIGKILL.
     """
-    if _prctl:
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -85,7 +89,7 @@ def keep(
                 deadline = time.monotonic() + grace
                 _signal_group(child, signal.SIGTERM)
     _signal_group(child, signal.SIGKILL)
-    _end_descendants()
+    end_descendants()
     for source, reader in readers.items():
         while select.select([source], [], [], 0)[0] and (data := os.read(source, 1 << 16)):
             reader(data)

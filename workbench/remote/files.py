@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from workbench.remote.link import Link
+from workbench.runs.files import readable_length
 
 _KEPT_BYTES = 16 << 20
 _KEPT_PIECES = 256
@@ -86,7 +87,9 @@ class RemoteFiles:
         return piece
 
     def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
-        if length is None or length >= _MOST_AHEAD:
+        if not (length := readable_length(offset, length)):
+            return b""
+        if length >= _MOST_AHEAD:
             return self._read(name, offset, length)
         folder, now, covered = posixpath.dirname(name), time.monotonic(), 0
         if (walk := self._walks.get(folder)) and now - walk.fetched < _AHEAD_SECONDS:

@@ -59,7 +59,7 @@ class _Recomputing:
             if is_paid(part):
                 excuses[name] = "a judge or a service is not asked again"
             elif draft.folder is None and not only_reads_text(part):
-                excuses[name] = "the run's project is not on this machine"
+                excuses[name] = "the run's project is elsewhere, or somebody else's"
         risky = [name for name, part in parts.items() if name not in excuses and not only_reads_text(part)]
         if risky and not self._permit(draft, risks(draft, risky)):
             excuses |= dict.fromkeys(risky, "it runs code that came with the run, which `report --yes` allows")

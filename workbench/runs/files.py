@@ -1,8 +1,11 @@
 """Read-only access to the files of a folder. A reader that uses only this works wherever the folder is."""
 
 import os
+import stat
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
+
+from workbench.limits import MOST_BYTES
 
 if TYPE_CHECKING:
     from workbench.remote.link import Link
@@ -16,13 +19,18 @@ class Files(Protocol):
         """None for a folder on this machine."""
 
     def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
-        """Part of a file; nothing, when it is missing."""
+        """Part of a file; nothing, when it is missing. It is cut off one byte past the limit on a record."""
 
     def size(self, name: str) -> int:
         """A file's length; 0, when it is missing."""
 
     def names(self, folder: str = "") -> list[str]:
         """The sorted entries of a folder, with a slash after each folder; none, when it is missing."""
+
+
+def readable_length(offset: int, length: int | None) -> int:
+    """Both may come from a damaged record."""
+    return 0 if not 0 <= offset < 1 << 62 else max(0, min(MOST_BYTES + 1, MOST_BYTES + 1 if length is None else length))
 
 
 class LocalFiles:
@@ -34,17 +42,25 @@ class LocalFiles:
 
     def _inside(self, name: str) -> Path:
         # Names come from records, and the run may be somebody else's.
-        path = (self.root / name).resolve()
+        try:
+            path = (self.root / name).resolve()
+        except (RuntimeError, ValueError):
+            raise FileNotFoundError(name) from None
         if not path.is_relative_to(self.root):
             raise FileNotFoundError(name)
         return path
 
     def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
         try:
-            with self._inside(name).open("rb") as file:
+            found = (path := self._inside(name)).stat()
+            # Opening a pipe would never end.
+            length = min(readable_length(offset, length), found.st_size - offset) if stat.S_ISREG(found.st_mode) else 0
+            if length <= 0:
+                return b""
+            with path.open("rb") as file:
                 file.seek(offset)
                 return file.read(length)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        except (FileNotFoundError, NotADirectoryError):
             return b""
 
     def size(self, name: str) -> int:

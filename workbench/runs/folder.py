@@ -9,7 +9,7 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.runs import layout
 from workbench.runs.files import Files
 from workbench.runs.index import Index, decode_columns
-from workbench.runs.jsonl import Follower
+from workbench.runs.jsonl import DAMAGED, Follower, within_limits
 from workbench.runs.liveness import by_our_clock, supervisor_is_alive
 from workbench.runs.records import (
     ACTIVE_STATES,
@@ -70,8 +70,8 @@ class RunFolder:
 
     def _decode(self, name: str, kind: type[Record], offset: int = 0, length: int | None = None) -> Record:
         try:
-            return msgspec.json.decode(self.files.read(name, offset, length), type=kind)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            return msgspec.json.decode(within_limits(self.files.read(name, offset, length)), type=kind)
+        except DAMAGED as error:
             raise WorkbenchError(f"{self.files.location}/{name}: damaged at byte {offset}: {error}") from error
 
     def _heartbeat(self) -> Status:

@@ -6,11 +6,16 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from workbench.limits import MOST_BYTES, MOST_DEPTH, check_depth, check_size, may_be_deep
 from workbench.runs.files import Files
 
 Record = TypeVar("Record")
 
 _CHUNK = 4 << 20
+_ENVELOPE = 4
+"""The levels that a record puts around a task's fields or a request's tools."""
+DAMAGED = (ValueError, RecursionError)
+"""What decoding a record raises. The errors of msgspec and LimitError are among them."""
 
 
 def encode_line(record: Any) -> bytes:
@@ -22,6 +27,13 @@ def encode_line(record: Any) -> bytes:
         return msgspec.json.encode(json.loads(text.encode(errors="replace"))) + b"\n"
 
 
+def within_limits(record: bytes) -> bytes:
+    check_size(len(record))
+    if may_be_deep(record):
+        check_depth(msgspec.json.decode(record), MOST_DEPTH + _ENVELOPE)
+    return record
+
+
 class Follower(Generic[Record]):
     """Reads the records that a file has gained since the last call. An unfinished last line waits for its end."""
 
@@ -31,6 +43,7 @@ class Follower(Generic[Record]):
         self._decoder = msgspec.json.Decoder(record_type)
         self.offset = offset
         self.skipped = 0
+        self._in_huge_line = False
 
     def shrank(self) -> bool:
         return self._files.size(self._name) < self.offset
@@ -43,10 +56,18 @@ class Follower(Generic[Record]):
             for line in lines:
                 start = self.offset
                 self.offset += len(line) + 1
+                if self._in_huge_line:
+                    self._in_huge_line = False
+                    continue
                 try:
-                    yield self._decoder.decode(line), start, len(line) + 1
-                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    record = self._decoder.decode(within_limits(line))
+                except DAMAGED:
                     self.skipped += bool(line.strip())
+                else:
+                    yield record, start, len(line) + 1
+            if self._in_huge_line or len(pending) > MOST_BYTES:
+                self.skipped += not self._in_huge_line
+                self.offset, pending, self._in_huge_line = self.offset + len(pending), b"", True
             if len(chunk) < _CHUNK:
                 break
 

@@ -79,7 +79,11 @@ def remember(folder: Path) -> None:
         register.write(f"{folder.resolve()}\n")
 
 
+def started_runs() -> list[Path]:
+    """Where this user has started or resumed runs."""
+    return list(map(Path, _register().read_text(encoding="utf-8").splitlines())) if _register().exists() else []
+
+
 def known_runs() -> list[Path]:
     """The runs that this user has started and that still exist, then those under the working folder."""
-    lines = _register().read_text(encoding="utf-8").splitlines() if _register().exists() else []
-    return list(dict.fromkeys([*filter(is_run, map(Path, lines)), *runs_in(Path.cwd())]))
+    return list(dict.fromkeys([*filter(is_run, started_runs()), *runs_in(Path.cwd())]))

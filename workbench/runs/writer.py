@@ -5,9 +5,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from workbench.limits import MOST_BYTES
 from workbench.runs import layout
 from workbench.runs.index import Index
 from workbench.runs.jsonl import encode_line
+from workbench.runs.masking import Mask
 from workbench.runs.records import Batch, Episode, Event, Phase, Rewind, RunInfo, Status, TokenSequence
 from workbench.runs.summary import Summary
 
@@ -37,11 +41,28 @@ def replace_file(path: Path, data: bytes) -> None:
         raise
 
 
+def _cut(value: Any, most: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _cut(each, most) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_cut(each, most) for each in value]
+    long = isinstance(value, str) and len(value) > most
+    return f"{value[:most]}… {len(value) - most:,} characters left out" if long else value
+
+
+def _readable_line(episode: Episode) -> bytes:
+    """An episode that readers would refuse loses the ends of its longest texts instead."""
+    line, most = encode_line(episode), MOST_BYTES // 4
+    while len(line) > MOST_BYTES and most > 100:
+        line, most = encode_line(_cut(msgspec.to_builtins(episode), most)), most // 4
+    return line
+
+
 class BatchWriter:
     """Records the episodes of one training step or one evaluation, a group at a time."""
 
-    def __init__(self, folder: Path, phase: Phase, step: int, attempt: int) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, phase: Phase, step: int, attempt: int, mask: Mask) -> None:
+        self._folder, self._mask = folder, mask
         self._pending = Index()
         self.summary = Summary()
         self.batch = Batch(
@@ -54,7 +75,7 @@ class BatchWriter:
             if tokens:
                 line = encode_line(tokens)
                 episode.tokens_at = (append(self._folder / layout.tokens(self.batch.name), line), len(line))
-        lines = [encode_line(episode) for episode in episodes]
+        lines = [self._mask(_readable_line(episode)) for episode in episodes]
         offset = append(self._folder / layout.episodes(self.batch.name), b"".join(lines))
         for episode, line in zip(episodes, lines, strict=True):
             self._pending.add(episode, offset, len(line))
@@ -87,6 +108,7 @@ class RunWriter:
     def __init__(self, folder: Path, attempt: int = 1) -> None:
         self.folder = folder
         self.attempt = attempt
+        self.mask = Mask()
 
     def create(self, info: RunInfo, config_text: str) -> None:
         (self.folder / layout.LOGS).mkdir(parents=True, exist_ok=True)
@@ -104,11 +126,11 @@ class RunWriter:
     def status(self, status: Status) -> None:
         status.updated = time.time()
         status.attempt = self.attempt
-        replace_file(self.folder / layout.STATUS, encode_line(status))
+        replace_file(self.folder / layout.STATUS, self.mask(encode_line(status)))
 
     def event(self, kind: Any, message: str, step: int | None = None, **details: Any) -> None:
         event = Event(time=time.time(), kind=kind, message=message, attempt=self.attempt, step=step, details=details)
-        append(self.folder / layout.EVENTS, encode_line(event))
+        append(self.folder / layout.EVENTS, self.mask(encode_line(event)))
 
     def rewind(self, step: int) -> None:
         append(self.folder / layout.BATCHES, encode_line(Rewind(attempt=self.attempt, step=step)))
@@ -117,4 +139,4 @@ class RunWriter:
         append(self.folder / layout.VOCABULARY, encode_line(words))
 
     def batch(self, phase: Phase, step: int) -> BatchWriter:
-        return BatchWriter(self.folder, phase, step, self.attempt)
+        return BatchWriter(self.folder, phase, step, self.attempt, self.mask)

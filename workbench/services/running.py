@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -54,7 +55,10 @@ class _Running:
         self._name, self._process, self._log = name, process, log
 
     def _exited(self, when: str, fix: str) -> ServiceError:
-        cause = f"it exited with status {self._process.returncode} {when}.{_last_words(self._log)}"
+        status = self._process.returncode
+        # 128 more is how a keeper passes the signal on.
+        killed = status in (-signal.SIGKILL, 128 + signal.SIGKILL)
+        cause = f"it {'was killed' if killed else f'exited with status {status}'} {when}.{_last_words(self._log)}"
         return ServiceError(self._name, cause, fix)
 
     async def become_ready(self, service: Service) -> None:

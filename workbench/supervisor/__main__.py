@@ -1,6 +1,7 @@
 """`python -m workbench.supervisor RUN`, as `control` starts it, holding the run's lock."""
 
 import asyncio
+import gc
 import sys
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from workbench.open_files import allow_many
 from workbench.supervisor.main import Supervisor
 
 allow_many()
+# Each request is hundreds of new objects, so the collector would otherwise run for nearly every call.
+gc.freeze()
+gc.set_threshold(50_000)
 # The launcher closes this once it has written the first status.
 sys.stdin.read()
 asyncio.run(Supervisor(Path(sys.argv[1])).supervise())

@@ -52,7 +52,8 @@ async def run_evaluation(stage: Stage, evaluation: Evaluation) -> None:
             stage, Path(evaluation.checkpoint) if evaluation.checkpoint else None, 0, {"eval": tasks}
         )
         return
-    async with endpoint_policy(evaluation.endpoint, evaluation.endpoint_model or project.config.model) as policy:
+    model, timeout = evaluation.endpoint_model or project.config.model, project.config.evaluation.endpoint_timeout
+    async with endpoint_policy(evaluation.endpoint, model, timeout=timeout) as policy:
         if evaluation.endpoint_model is None:
             await policy.adopt_only_model()
         stage.writer.event("notice", f"Sampling {policy.model} at {evaluation.endpoint}.")

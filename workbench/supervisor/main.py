@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rewards import Reward, RewardError
+from workbench.config.keys import key_names
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
 from workbench.evolve.additions import additions
@@ -26,6 +27,7 @@ from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
 from workbench.runs.images import ImageStore
 from workbench.runs.liveness import identify
+from workbench.runs.masking import Mask
 from workbench.runs.records import Diagnosis, State
 from workbench.runs.writer import RunWriter
 from workbench.services.running import ServiceError, services
@@ -99,6 +101,7 @@ class Supervisor:
     async def _stages(self) -> None:
         project, folder = project_of(self._run), self._writer.folder
         config = project.config
+        self._writer.mask = Mask(key_names(config))
         self._tracking.start(config)
         async with contextlib.AsyncExitStack() as stack:
             lookout = self._lookout = Lookout(config, self._run, self._writer, self._status)
@@ -159,6 +162,9 @@ class Supervisor:
             return self._training.eta_seconds
         return evaluation_seconds_left(self._run.batches(), self._status)
 
+    async def _mask_logs(self) -> None:
+        await asyncio.to_thread(self._writer.mask.logs, self._writer.folder / layout.LOGS)
+
     async def _attend(self, stages: asyncio.Task[None]) -> None:
         beaten = 0.0
         while not stages.done():
@@ -172,6 +178,7 @@ class Supervisor:
                 # A full disk fails the run where it would lose a record, and a heartbeat is none.
                 with contextlib.suppress(OSError):
                     self._writer.status(self._status)
+                await self._mask_logs()
             await asyncio.wait([stages], timeout=0.2)
 
     def _outcome(self, stages: asyncio.Task[None]) -> tuple[State, Diagnosis | None]:
@@ -213,5 +220,6 @@ class Supervisor:
         if self._lookout:
             await self._lookout.sign_off(message)
         (self._writer.folder / layout.STOP_REQUEST).unlink(missing_ok=True)
+        await self._mask_logs()
         self._writer.event("ended", message)
         self._writer.status(status)

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from workbench.limits import check_depth
 from workbench.runs.records import Message
 
 IMAGE_PARTS = ("image", "image_url", "input_image")
@@ -16,7 +17,7 @@ _MESSAGES_AS_TEXT = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']\s*:""",
 def parsed_list(text: str) -> list[Any] | None:
     """A table has no lists, so one comes as JSON in a cell."""
     try:
-        value = json.loads(text)
+        check_depth(value := json.loads(text))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, list) else None

@@ -116,8 +116,3 @@ class Source:
             yield entry
         if 0 < unanswered < count:
             self._report(f"{first_unanswered}: has no reference. In all, {unanswered:,} of {count:,} tasks have none.")
-
-
-def read_tasks(path: Path, report: Report | None = None) -> list[Task]:
-    """A file's tasks, with its columns mapped by their names."""
-    return [entry.task for entry in Source(str(path), Path(), Reading(), report=report).entries()]

@@ -15,11 +15,12 @@ from workbench.health.installation import install_command, package_versions
 from workbench.models.files import uses_hugging_face
 from workbench.processes.kept import Command
 from workbench.runs import layout
-from workbench.training.arguments import PLUGIN, as_argv, sampler_arguments, server_arguments, trainer_arguments
+from workbench.training.arguments import sampler_arguments, server_arguments, trainer_arguments
 from workbench.training.cards import Card, detect_cards
 from workbench.training.plan import Plan
 from workbench.training.planner import make_plan, make_sampling_plan
 from workbench.training.shape import Shape, read_shape
+from workbench.training.swift_args import PLUGIN, as_argv
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,10 @@ from workbench.config.project import Project
 from workbench.processes.kept import Command
 from workbench.runs import layout
 from workbench.sft.settings import Sft
-from workbench.training.arguments import (
-    FOR_SAMPLERS,
-    PLUGIN,
-    adapter_arguments,
-    as_argv,
-    device_arguments,
-    model_arguments,
-    with_users,
-)
+from workbench.training.arguments import adapter_arguments, device_arguments, model_arguments
 from workbench.training.launch import Launch, environment, free_ports, torchrun
 from workbench.training.plan import Plan
+from workbench.training.swift_args import FOR_SAMPLERS, PLUGIN, as_argv, with_users
 
 # Of `training.swift_args`: how the model is loaded and prompted, and which of its parts are trained.
 _SHARED = (

@@ -57,12 +57,13 @@ class Shape:
             attention = [(hidden, latent + rope), (latent, heads * (plain + value)), (heads * value, hidden)]
             attention += [(hidden, query), (query or hidden, heads * (plain + rope))]
             cached = latent + rope
-        linears = attention * (layers - recurrent) + [(hidden, dense)] * 3 * (layers - sparse_layers)
-        linears += [(hidden, shared)] * 3 * sparse_layers * bool(shared)
+        # Each kind of linear layer, as its inputs, its outputs and how many there are.
+        linears = [(*sizes, layers - recurrent) for sizes in attention]
+        linears += [(hidden, dense, 3 * (layers - sparse_layers)), (hidden, shared, 3 * sparse_layers * bool(shared))]
         if recurrent:
             keys = size("linear_num_key_heads") * size("linear_key_head_dim")
             values = size("linear_num_value_heads") * size("linear_value_head_dim")
-            linears += [(hidden, 2 * keys + 2 * values), (values, hidden)] * recurrent
+            linears += [(hidden, 2 * keys + 2 * values, recurrent), (values, hidden, recurrent)]
         vocabulary = size("vocab_size", "padded_vocab_size")
         embeddings = vocabulary * hidden * (1 if config.get("tie_word_embeddings") else 2)
         vision = whole.get("vision_config") or {}
@@ -78,12 +79,13 @@ class Shape:
             context=size("max_position_embeddings", "seq_length", "n_positions", default=0) or None,
             experts=experts,
             feed_forward=expert * size("num_experts_per_tok", default=1) + shared if experts else dense,
-            parameters=sum(a * b for a, b in linears)
+            parameters=sum(a * b * count for a, b, count in linears)
             + in_experts
             + embeddings
             + 12 * vision_layers * vision.get("hidden_size", 0) ** 2,
             expert_parameters=in_experts,
-            adapter_width=sum(a + b for a, b in linears) + 3 * (hidden + expert) * experts * sparse_layers,
+            adapter_width=sum((a + b) * count for a, b, count in linears)
+            + 3 * (hidden + expert) * experts * sparse_layers,
             cache_bytes_per_token=2 * cached * (layers - recurrent),
         )
 
@@ -113,5 +115,5 @@ def read_shape(model: str, hub: Hub = "auto") -> Shape | None:
         file = _hub_config(model, hub)
     try:
         return Shape.of(json.loads(file.read_bytes())) if file else None
-    except (KeyError, ValueError, TypeError, ZeroDivisionError):
+    except (KeyError, ValueError, TypeError, AttributeError, ZeroDivisionError):
         return None

@@ -12,13 +12,13 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from widgets.text import one_line
 from workbench.config.editing import REMOVE, Keys
 from workbench.config.outline import alternatives, kinds, sections
 from workbench.config.schema import Config
+from workbench.config.yaml_text import parse_yaml
 from workbench.errors import InputError
 
 COMPONENTS = ("reward", "components")
@@ -109,7 +109,7 @@ class Setting:
                 text = f"[{text}]"
             if origins == {dict} and not text.startswith("{") and text != "null":
                 text = f"{{{text}}}"
-            return YAML(typ="safe", pure=True).load(text)
+            return parse_yaml(text)
         except (YAMLError, ValueError, TypeError, RecursionError):
             raise InputError(f"{self.name}: that cannot be read. Check its quotes and brackets.") from None
 

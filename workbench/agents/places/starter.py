@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import signal
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
@@ -55,6 +56,8 @@ class Starter:
                 raise HostError(f"agent.python: {self._python}: {error.strerror}.") from None
             assert self._process.stdout
             while (line := await self._process.stdout.readline()) != b"ready\n":
+                if not line and await self._process.wait() == -signal.SIGKILL:
+                    raise HostError("The process that starts agents was killed while it loaded their imports.")
                 if not line:
                     raise HostError("The agent's imports could not be loaded. The supervisor's log has the cause.")
 

@@ -90,12 +90,3 @@ def function_tool(name: str, description: Any, parameters: Any) -> Json:
 
 def function_call(call_id: Any, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-def arguments_of(call: Json) -> Json:
-    """Arguments that are no JSON object count as none, so that the agent's tool is the one to complain."""
-    try:
-        arguments = json.loads(call["function"]["arguments"])
-    except ValueError:
-        return {}
-    return arguments if isinstance(arguments, dict) else {}

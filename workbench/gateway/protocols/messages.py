@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.gateway.calls import CallError, Reply, Request, plain_messages
+from workbench.gateway.calls import CallError, Reply, Request, arguments_of, plain_messages
 from workbench.gateway.protocols.exchange import (
     Exchange,
     Json,
-    arguments_of,
     function_call,
     function_tool,
     named_event,
@@ -124,7 +123,8 @@ class Messages(Exchange):
             blocks.append({"type": "text", "text": message["content"]})
         for call in message.get("tool_calls", ()):
             name = call["function"]["name"]
-            blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments_of(call)})
+            # Arguments that cannot be read count as none, so that the agent's tool is the one to complain.
+            blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments_of(call) or {}})
         reason = _STOP_REASONS.get(reply.finish) or ("stop_sequence" if reply.stop_string else "end_turn")
         return self._empty(0) | {
             "content": blocks,

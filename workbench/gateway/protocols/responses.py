@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from workbench.gateway.calls import CallError, Reply, Request, plain_messages
+from workbench.gateway.calls import CallError, Reply, Request, arguments_of, plain_messages
 from workbench.gateway.protocols.exchange import (
     OPENAI_CODES,
     Exchange,
     Json,
-    arguments_of,
     named_event,
     objects,
     token_limit,
@@ -92,7 +91,7 @@ class Responses(Exchange):
         tool = self._tools.get(function["name"]) or Tool(function["name"], None, False, {})
         item = {"call_id": call["id"], "name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
         if tool.free_text:
-            return item | {"type": "custom_tool_call", "input": str(arguments_of(call).get("input", ""))}
+            return item | {"type": "custom_tool_call", "input": str((arguments_of(call) or {}).get("input", ""))}
         return item | {"type": "function_call", "arguments": function["arguments"]}
 
     def _output(self, message: Json) -> list[Json]:

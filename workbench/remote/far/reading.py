@@ -24,7 +24,10 @@ _listed: dict[str, dict[str, list[float]]] = {}
 
 
 def _inside(root: str, name: str) -> Path:
-    path = Path(root, name).resolve()
+    try:
+        path = Path(root, name).resolve()
+    except (RuntimeError, ValueError):
+        raise FileNotFoundError(name) from None
     if Path(root).resolve() not in (path, *path.parents):
         raise FileNotFoundError(name)
     return path

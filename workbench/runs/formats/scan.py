@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from workbench.limits import check_size
 from workbench.runs.formats.reader import Reader
 from workbench.runs.formats.sources import MALFORMED, Folder, Source
 from workbench.runs.formats.table import Table
@@ -103,6 +104,7 @@ class Scan:
         place.stamp = stamp
 
     def _take(self, place: _Place, data: bytes, is_log: bool) -> Iterator[None]:
+        check_size(len(data))
         record = place.source.decode(data)
         if is_log:
             for phase, step, metrics in self.reader.measures(record):

@@ -13,13 +13,14 @@ from typing import Any, Protocol
 
 import msgspec
 
+from workbench.limits import MOST_BYTES, LimitError, check_depth, check_size, may_be_deep
 from workbench.runs.files import Files, LocalFiles
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 """What a record raises when it is not of the shape that its trainer writes."""
 
 _CHUNK = 1 << 18
-_LARGEST_PEEK = 64 << 20
+_MOST_UNPACKED = 8 * MOST_BYTES
 
 
 class DatedFiles(Files, Protocol):
@@ -37,19 +38,28 @@ class LocalDatedFiles(LocalFiles):
 
 
 def from_json(data: bytes | str) -> Any:
+    check_size(len(data))
     try:
-        return msgspec.json.decode(data)
+        value = msgspec.json.decode(data)
     except ValueError:
         # Python's own writer emits bare NaN and lone surrogates, which only its own reader takes.
-        return json.loads(data)
+        value = json.loads(data)
+    if isinstance(data, str) or may_be_deep(data):
+        check_depth(value)
+    return value
 
 
 def from_parquet(data: bytes) -> list[dict[str, Any]]:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
+    rows: list[dict[str, Any]] = []
+    unpacked = 0
     try:
-        rows: list[dict[str, Any]] = ParquetFile(io.BytesIO(data)).read(use_threads=False).to_pylist()
+        for batch in ParquetFile(io.BytesIO(data)).iter_batches(8, use_threads=False):
+            if (unpacked := unpacked + batch.nbytes + 256 * len(batch)) > _MOST_UNPACKED:
+                raise LimitError(f"larger than {_MOST_UNPACKED >> 20} MB once unpacked")
+            rows += batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(error) from error
     return rows
@@ -71,12 +81,17 @@ class Source:
             return
         pending = b""
         # Reads grow with a long record, which would otherwise be copied and searched once for each.
-        while offset < size and (chunk := files.read(self.name, offset, min(size - offset, _CHUNK + len(pending)))):
+        while offset < size and (
+            chunk := files.read(self.name, offset, min(size - offset, _CHUNK + len(pending) // 2))
+        ):
             offset, pending, start = offset + len(chunk), pending + chunk, 0
             for end in self.end.finditer(pending):
                 yield pending[start : end.end()], True
                 start = end.end()
             pending = pending[start:]
+            if len(pending) > MOST_BYTES:
+                yield pending, True
+                pending = b""
         if pending:
             yield pending, False
 
@@ -106,7 +121,7 @@ class Folder:
 
     def first(self, name: str) -> dict[str, Any]:
         """The first whole object among a file's first lines."""
-        for line, _ in islice(Source(name).pieces(self.files, 0, min(self.files.size(name), _LARGEST_PEEK)), 5):
+        for line, _ in islice(Source(name).pieces(self.files, 0, min(self.files.size(name), MOST_BYTES)), 5):
             with suppress(*MALFORMED):
                 if isinstance(record := from_json(line), dict):
                     return record
@@ -123,5 +138,5 @@ class Folder:
                 return from_parquet(self.files.read(self.only))[0]
             return {}
         indented = head.removeprefix(b"\xef\xbb\xbf").startswith((b"{\n", b"{\r"))
-        small = self.files.size(self.only) < _LARGEST_PEEK
+        small = self.files.size(self.only) < MOST_BYTES
         return self.document(self.only) if indented and small else self.first(self.only)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from workbench.limits import MOST_BYTES
 from workbench.runs.formats import trainer_log
 from workbench.runs.formats.reader import Measures, Reader
 from workbench.runs.formats.rollouts import number, replies, rollout, summed, whole
@@ -30,7 +31,8 @@ def _settings(archive: bytes) -> dict[str, Any]:
     """Some plain values of the pickled arguments. Loading a pickle runs code, so its instructions are only listed."""
     found: dict[str, Any] = {}
     with suppress(*MALFORMED, zipfile.BadZipFile, StopIteration), zipfile.ZipFile(io.BytesIO(archive)) as files:
-        pickled = files.read(next(name for name in files.namelist() if name.endswith("/data.pkl")))
+        with files.open(next(name for name in files.namelist() if name.endswith("/data.pkl"))) as member:
+            pickled = member.read(MOST_BYTES)
         codes = ((code.name, value) for code, value, _ in pickletools.genops(pickled) if "PUT" not in code.name)
         for _, key in codes:
             if key not in _SETTINGS or key in found:

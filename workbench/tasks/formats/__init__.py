@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from workbench.errors import InputError
+from workbench.limits import MOST_BYTES
 from workbench.tasks.formats import delimited, json_values, parquet
 from workbench.tasks.formats.row import Row
 
@@ -22,7 +23,8 @@ def _open(path: Path) -> IO[bytes]:
 
 def _undecodable_line(path: Path) -> int:
     with _open(path) as file:
-        return next((n for n, line in enumerate(file, 1) if line.decode(errors="ignore").encode() != line), 1)
+        lines = iter(lambda: file.readline(MOST_BYTES), b"")
+        return next((n for n, line in enumerate(lines, 1) if line.decode(errors="ignore").encode() != line), 1)
 
 
 def read_rows(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from workbench.errors import InputError
+from workbench.limits import MOST_BYTES
 from workbench.tasks.exposure import UNNAMED
 from workbench.tasks.formats.row import Row
 from workbench.tasks.names import fold
@@ -16,7 +17,7 @@ _SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "bar"}
 _HEAD_LINES = 100
 _SHORT = "Fill the row in, or remove it if it is not a task."
 
-csv.field_size_limit(1 << 26)
+csv.field_size_limit(MOST_BYTES)
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,25 @@ def _columns(cells: list[str], place: str) -> list[str]:
     return names
 
 
+def _lines(file: IO[str], name: str) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MOST_BYTES + 1), ""), 1):
+        if len(line) > MOST_BYTES:
+            raise InputError(f"{name}:{number}: this line is larger than {MOST_BYTES >> 20} MB. Shorten it.")
+        yield line
+
+
 def rows(file: IO[str], name: str, known: list[set[str]], note: Callable[[str], None]) -> Iterator[Row]:
-    head = list(itertools.islice(file, _HEAD_LINES))
+    lines = _lines(file, name)
+    head: list[str] = []
+    while len(head) < _HEAD_LINES and sum(map(len, head)) < MOST_BYTES and (text := next(lines, "")):
+        head.append(text)
     tabs_first = name.lower().removesuffix(".gz").endswith(".tsv")
     header = _find_header(head, known, sorted(_SEPARATORS, key=lambda mark: tabs_first and mark != "\t"))
     separator = _SEPARATORS[header.separator]
     for number, text in enumerate(head[: header.index], 1):
         if text := text.strip(f" \t\n{header.separator}"):
             note(f"{name}:{number}: skipped, as it is above the header: {text[:60]}")
-    body = itertools.chain(head[header.index :], file)
+    body = itertools.chain(head[header.index :], lines)
     # A heading may be wrapped over several lines.
     headings = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
     columns = _columns(next(headings, []), f"{name}:{header.index + 1}")

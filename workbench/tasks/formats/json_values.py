@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from workbench.errors import InputError
+from workbench.limits import MOST_BYTES, MOST_DEPTH, LimitError, check_depth, check_size
 from workbench.tasks.formats.row import Row
 from workbench.tasks.names import fold, usual
 
@@ -37,7 +38,8 @@ class _Scanner:
         self.line = 1
 
     def _extend(self) -> bool:
-        more = self._file.read(max(_CHUNK, len(self._text) - self._at))
+        check_size(held := len(self._text) - self._at)
+        more = self._file.read(max(_CHUNK, min(held, MOST_BYTES + 1 - held)))
         if more:
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
@@ -72,6 +74,8 @@ class _Scanner:
                 value, end = _DECODER.raw_decode(self._text, self._at)
                 if end == len(self._text) and self._extend():
                     continue
+                if end - self._at > 2 * MOST_DEPTH:
+                    check_depth(value)
                 if _SURROGATE.search(self._text, self._at, end):
                     json.dumps(value, ensure_ascii=False).encode()
             except json.JSONDecodeError as error:
@@ -87,7 +91,11 @@ class _Scanner:
                 raise self.fault("a \\u escape is half of a character. Remove it, or add its other half.") from None
             except UnicodeDecodeError:
                 raise
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                raise LimitError(f"nested more than {MOST_DEPTH} levels deep") from None
+            except LimitError:
+                raise
+            except ValueError as error:
                 raise self.fault(f"{error}. Mend this row.") from None
             self._move(end)
             return value
@@ -134,6 +142,13 @@ def _is_task(cells: dict[str, Any]) -> bool:
 
 def rows(file: IO[str], name: str, note: Callable[[str], None]) -> Iterator[Row]:
     scanner = _Scanner(file, name)
+    try:
+        yield from _rows(scanner, name, note)
+    except LimitError as error:
+        raise scanner.fault(f"this task is {error}. Shorten or flatten it.") from None
+
+
+def _rows(scanner: _Scanner, name: str, note: Callable[[str], None]) -> Iterator[Row]:
     if scanner.peek() == "{" and name.lower().removesuffix(".gz").endswith(".json") and not scanner.starts_json_lines():
         yield from _document(scanner, note)
     while scanner.peek():

@@ -1,0 +1,98 @@
+"""A real run in surroundings that can be made to fail, and what has to be true of it afterwards."""
+
+import contextlib
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.faults import project
+from tests.support.commands import lwb, marked_processes, wait_until, write_project
+from workbench.runs.locate import open_run
+from workbench.runs.records import ACTIVE_STATES
+from workbench.training.launch import free_ports
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self, folder, seed, small_disk=False, **config):
+        super().__init__()
+        self.dice, self.folder, self.disk = random.Random(seed), folder, folder / "disk"
+        self.run, self.requests, self.clock = self.disk / "run", folder / "requests", folder / "clock"
+        [self.port], self.endpoint_faults = free_ports(1), []
+        self.mend = contextlib.ExitStack()
+        """Takes away the faults that last."""
+        self._seen = {}
+        for each in (self.disk, self.requests):
+            each.mkdir()
+        if small_disk:
+            if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", self.disk]).returncode:
+                pytest.skip("a disk to fill takes the right to mount one")
+            self.callback(subprocess.run, ["umount", "--lazy", self.disk], check=True)
+        # Short, for the sockets in it.
+        self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.clock.write_bytes(bytes(8))
+        library = folder / "clock.so"
+        subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("clock.c")], check=True)
+        self.env = {"TEST_MARK": folder, "TEST_REQUESTS": self.requests, "TMPDIR": self.scratch, "OMP_NUM_THREADS": 1}
+        self.env = {name: str(value) for name, value in self.env.items()}
+        self.env |= {"TEST_CLOCK": str(self.clock), "LD_PRELOAD": str(library)}
+        sources = {"agent": project.AGENT, "rewards": project.REWARD, "service": project.SERVICE}
+        settings = project.config(sys.executable, self.port) | config
+        self.config = write_project(folder / "project", settings, project.TASKS, **sources)
+        self.callback(self._clear_up)
+
+    def _clear_up(self):
+        self.mend.close()
+        for process in marked_processes(self.folder):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        for log in sorted(self.run.glob("logs/*")):
+            print(log.name, log.read_text(errors="replace")[-2000:])
+
+    def lwb(self, *arguments, **options):
+        return lwb(*arguments, env=self.env, **options)
+
+    @property
+    def status(self):
+        return open_run(str(self.run)).status()
+
+    @property
+    def active(self):
+        return self.status.state in ACTIVE_STATES
+
+    def episodes(self):
+        """All that can be read, also those of abandoned batches."""
+        run = open_run(str(self.run))
+        indexes = [(batch, run.index(batch)) for batch in run.batches()]
+        return {
+            (batch.name, index.id[row]): run.episode(batch, index, row)
+            for batch, index in indexes
+            for row in range(len(index))
+        }
+
+    def check_the_record(self):
+        """Whatever could once be read still can, and every reward is the true one or none."""
+        now = self.episodes()
+        assert {key: now.get(key) for key in self._seen} == self._seen
+        for each in now.values():
+            assert each.reward == project.true_reward(each.response) if each.reward is not None else each.error, each
+        self._seen = now
+
+    def check_the_end(self, state, diagnosis=None):
+        wait_until(lambda: not self.active)
+        status = self.status
+        assert status.state == state, status.diagnosis
+        assert re.search(diagnosis, status.diagnosis.message) if diagnosis else status.diagnosis is None, (
+            status.diagnosis
+        )
+        try:
+            wait_until(lambda: not marked_processes(self.folder), 60)
+        except pytest.fail.Exception:
+            pytest.fail(f"left behind: {[each.cmdline() for each in marked_processes(self.folder)]}")
+        assert not list(self.scratch.glob("lwb-*"))
+        self.check_the_record()
