@@ -7,6 +7,7 @@ from rewards.errors import shorten
 from rewards.verdict import Score
 
 LONGEST_EXPLANATION = 4000
+LARGEST_SCORE = 1e30
 
 
 def read_score(value: Any, source: str) -> Score:
@@ -22,6 +23,8 @@ def read_score(value: Any, source: str) -> Score:
         return Score.failure(f"{source} gave no score" + (f": {explanation}" if explanation else ""))
     if not is_finite_number(score):
         return Score.failure(f"{source} returned {shorten(repr(score))}. A score must be a finite number.")
+    if abs(score) > LARGEST_SCORE:
+        return Score.failure(f"{source} returned {score:g}, which is too large to compute with. Scale it down.")
     extracted = details.get("extracted")
     return Score(float(score), explanation, None if extracted is None else shorten(str(extracted), 500))
 

@@ -5,6 +5,8 @@ from typing import Any
 MOST_BYTES = 64 << 20
 """Of one record, task, request or reply."""
 MOST_DEPTH = 200
+LARGEST_NUMBER = 1e100
+"""Of a reward or a metric. Sums and squares of larger ones would overflow."""
 
 
 class LimitError(ValueError):

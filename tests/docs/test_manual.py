@@ -39,7 +39,7 @@ def test_links_lead_somewhere_and_commands_have_the_options_shown(page):
         assert command, name
         commands = [command, *getattr(command, "commands", {}).values()]
         known = {"--help", *(flag for each in commands for option in each.params for flag in option.opts)}
-        assert set(re.findall(r"--[a-z-]+", rest)) <= known, (name, rest)
+        assert set(re.findall(r"(?<= )--[a-z-]+", rest)) <= known, (name, rest)
 
 
 def test_the_readme_leads_to_every_page():

@@ -49,11 +49,11 @@ def test_keys_are_in_no_record_log_or_report(tmp_path):
             },
         }
         file = write_project(tmp_path / "project", config, tasks, agent=AGENT, rewards=REWARD)
-        (tmp_path / "project/.env").write_text("WANDB_API_KEY=sk-planted-in-dotenv\n")
+        (tmp_path / "project/.env").write_text("MODELSCOPE_API_TOKEN=sk-planted-in-dotenv\n")
         keys = {name: f"sk-planted-{name.lower()}" for name in [*EXPORTED, "JUDGE"]}
         told = lwb("eval", file, "--endpoint", url, "--output", run, env=keys)
         report = lwb("report", run, "--yes", env=keys, expect=(0, 1))
     assert "planted" not in told.stdout + told.stderr + report.stdout
     assert [path for path in run.rglob("*") if path.is_file() and b"planted" in path.read_bytes()] == []
-    assert "'WANDB_API_KEY': 's****" in (run / "logs/service-tools.log").read_text()
+    assert "'MODELSCOPE_API_TOKEN': 's****" in (run / "logs/service-tools.log").read_text()
     assert sum("'SEARCH_API_KEY': 's****" in each.output for each in episodes_of(run)) == 3

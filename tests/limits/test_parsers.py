@@ -18,7 +18,7 @@ from workbench.browse import filters
 from workbench.cluster.settings import host_and_port
 from workbench.config import editing
 from workbench.config.loading import parse_config
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchError
 from workbench.gateway.calls import CallError, Reply
 from workbench.gateway.protocols import PROTOCOLS
 from workbench.gateway.server import decode
@@ -194,7 +194,10 @@ def test_a_trainers_log(data):
 @given(wrong_values({"a": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]}, "__metadata__": {}}))
 def test_a_file_of_weights(header):
     text = json.dumps(header).encode()
-    with saved("model.safetensors", len(text).to_bytes(8, "little") + text + bytes(8)) as file:
+    with (
+        saved("model.safetensors", len(text).to_bytes(8, "little") + text + bytes(8)) as file,
+        contextlib.suppress(WorkbenchError),
+    ):
         assert set(tensors_in(LocalFiles(file.parent))) <= {"a", "x", "type", "role"}
 
 

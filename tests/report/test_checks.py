@@ -10,6 +10,7 @@ from tests.report.records import report, safetensors, save, training_run
 from tests.support.commands import lwb, write_project
 from tests.support.endpoint import scripted_endpoint
 from workbench.runs import layout
+from workbench.runs.locate import remember
 
 STEP = "episodes/train-000002-a1.jsonl"
 LAST = "checkpoints/checkpoint-2"
@@ -100,14 +101,16 @@ def test_a_damaged_record_fails(tmp_path, check, damage, words):
 def test_whole_weights_are_held_against_the_base_whatever_its_precision(tmp_path, last, status):
     writer = training_run(tmp_path, adapter=False)
     save(writer, 2, "model", layer=[1.0, last])
-    assert report(tmp_path)[0]["weights"]["status"] == "skipped"
     safetensors(tmp_path / "project" / "base" / "model.safetensors", "BF16", layer=[1.0, 0.5])
+    assert report(tmp_path)[0]["weights"]["status"] == "skipped", "somebody else's run may name any folder as its model"
+    remember(tmp_path)
     assert report(tmp_path, expect=int(status == "fail"))[0]["weights"]["status"] == status
 
 
 @pytest.mark.parametrize("steps", [0, 2])
 def test_grpo_is_held_against_the_sft_model_and_that_against_the_base(tmp_path, steps):
     writer = training_run(tmp_path, steps, adapter=False)
+    remember(tmp_path)
     for update in (1, 2):
         writer.batch("sft", update).close({"sft/loss": 1 / update})
     safetensors(tmp_path / "project" / "base" / "model.safetensors", layer=[1.0])

@@ -52,6 +52,7 @@ async def test_whatever_goes_wrong_is_unscored_and_the_next_episode_is_not_affec
         "None": "gave no score",
         "float('nan')": "finite number",
         "10**400": "finite number",
+        "-1e31": "too large",
         "'1'": "finite number",
         "[1]": "finite number",
         "{'reward': 1}": 'no "score"',

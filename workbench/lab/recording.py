@@ -1,6 +1,5 @@
 """A run's rewards as columns of numbers, which is all that an audit or a change of weights needs."""
 
-import math
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from workbench.analysis.advantages import Estimator, advantages
 from workbench.browse.catalog import Catalog, Step, batch_label
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
+from workbench.limits import LARGEST_NUMBER
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
 from workbench.runs.locate import started_runs
@@ -87,7 +87,8 @@ class Learning:
         return column
 
 
-def _is_ours(run: Run) -> bool:
+def is_ours(run: Run) -> bool:
+    """Whether this user started or resumed it where it now lies."""
     return Path(run.files.location) in started_runs()
 
 
@@ -106,7 +107,7 @@ def recorded_project(run: Run) -> Project | None:
     with suppress(WorkbenchError):
         if isinstance(run, RunFolder):
             project = project_of(run)
-            return project if _is_ours(run) or not _names_files_elsewhere(project) else None
+            return project if is_ours(run) or not _names_files_elsewhere(project) else None
     return None
 
 
@@ -117,7 +118,7 @@ def project_folder(run: Run) -> Path | None:
     if not project or not os.path.isdir(project.folder):  # noqa: PTH112
         return None
     folder = project.folder.resolve()
-    if _is_ours(run):
+    if is_ours(run):
         return folder
     plain = (not path.is_symlink() and (path.is_file() or path.is_dir()) for path in folder.rglob("*"))
     return folder if folder.is_relative_to(run.files.location) and all(plain) else None
@@ -125,7 +126,7 @@ def project_folder(run: Run) -> Path | None:
 
 def _finite(values: Iterable[float | None], places: int | None = None) -> Column:
     return [
-        None if value is None or not math.isfinite(value) else value if places is None else round(value, places)
+        None if value is None or not abs(value) <= LARGEST_NUMBER else value if places is None else round(value, places)
         for value in values
     ]
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
-from workbench.lab.recording import recorded_project
+from workbench.lab.recording import is_ours, recorded_project
 from workbench.report.episodes import NOT_RECORDED
 from workbench.report.evidence import Check, Evidence, evenly
 from workbench.report.tensors import Tensors, tensors_in
@@ -34,7 +34,7 @@ def _base(evidence: Evidence) -> Tensors:
     """The starting model's, if it is on this machine. Nothing is downloaded."""
     from huggingface_hub import try_to_load_from_cache
 
-    project = recorded_project(evidence.run) if isinstance(evidence.run.files, LocalFiles) else None
+    project = recorded_project(evidence.run) if is_ours(evidence.run) else None
     with suppress(OSError, ValueError, RuntimeError, WorkbenchError):
         if project and Path(project.model).is_dir():
             return tensors_in(LocalFiles(Path(project.model)))

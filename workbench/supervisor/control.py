@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import itertools
+import os
 import socket
 import subprocess
 import sys
@@ -24,6 +25,8 @@ from workbench.runs.writer import RunWriter, replace_file
 
 if TYPE_CHECKING:
     from workbench.config.project import Project
+
+_RESERVE_BYTES = 1 << 18
 
 
 def _project_folder(run: Run) -> Path:
@@ -87,6 +90,8 @@ def _detach(writer: RunWriter, status: Status, lock: BinaryIO) -> None:
     """The supervisor inherits the lock, and has a session of its own so that no terminal can hang it up."""
     (writer.folder / layout.STOP_REQUEST).unlink(missing_ok=True)
     (writer.folder / layout.LOGS).mkdir(exist_ok=True)
+    # The supervisor gives it back at the end, so that a run whose disk has filled can still say so.
+    replace_file(writer.folder / layout.RESERVE, os.urandom(_RESERVE_BYTES))
     with (writer.folder / layout.log("supervisor")).open("ab") as log:
         supervisor = subprocess.Popen(
             [sys.executable, "-P", "-m", "workbench.supervisor", str(writer.folder)],
@@ -128,8 +133,12 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
     )
     with locked(folder) as lock:
         writer = RunWriter(folder)
-        writer.create(info, resolved_text(project.config))
-        _detach(writer, Status(state="starting", total_steps=0 if evaluation else project.config.training.steps), lock)
+        steps = 0 if evaluation else project.config.training.steps
+        try:
+            writer.create(info, resolved_text(project.config))
+            _detach(writer, Status(state="starting", total_steps=steps), lock)
+        except OSError as error:
+            raise WorkbenchError(f"{folder}: cannot be written: {error.strerror}. Choose another --output.") from None
     return folder
 
 

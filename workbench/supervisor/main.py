@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import hashlib
 import importlib.metadata
-import os
 import signal
 import time
 import traceback
@@ -49,7 +48,6 @@ from workbench.supervisor.watchdog import Watchdog
 from workbench.supervisor.workspaces import Workspaces
 
 _HEARTBEAT_SECONDS = 1.0
-_RESERVE_BYTES = 1 << 18
 
 
 def _task_hashes(project: Project) -> dict[str, str]:
@@ -106,8 +104,6 @@ class Supervisor:
         async with contextlib.AsyncExitStack() as stack:
             lookout = self._lookout = Lookout(config, self._run, self._writer, self._status)
             stack.callback(asyncio.create_task(lookout.gauges.keep_sampling()).cancel)
-            # Given back at the end, so that a run that has filled its disk can still say so.
-            (folder / layout.RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
             scratch = stack.enter_context(scratch_folder())
             await stack.enter_async_context(services(project, folder, self._starting))
             python = project.named_python

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
+from workbench.limits import LARGEST_NUMBER
 from workbench.runs.formats.sources import from_json
 from workbench.runs.records import ComponentScore, Episode, Message, Phase, Turn
 
@@ -13,7 +14,7 @@ _TASK_WORDS = 28
 
 
 def number(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and abs(value) <= sys.float_info.max else None
+    return float(value) if isinstance(value, int | float) and abs(value) <= LARGEST_NUMBER else None
 
 
 def whole(value: Any) -> int | None:
