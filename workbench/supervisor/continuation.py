@@ -61,7 +61,7 @@ class Continuation:
     def lines(self) -> list[str]:
         keys = [key for key, _, _ in self.changes if self.step]
         notes = [note for pattern, note in _NOTES.items() if any(re.fullmatch(pattern, key) for key in keys)]
-        return [*(f"Changed {key}: {_shown(old)} → {_shown(new)}" for key, old, new in self.changes), *notes]
+        return [*(f"Changed {key}: {shown(old)} → {shown(new)}" for key, old, new in self.changes), *notes]
 
 
 def layout_of(plan: Plan) -> dict[str, Any]:
@@ -71,19 +71,19 @@ def layout_of(plan: Plan) -> dict[str, Any]:
     return {"trainer": "transformers"} | ({"deepspeed": plan.deepspeed, "ranks": plan.ranks} if plan.deepspeed else {})
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     return "default" if value is None else json.dumps(value, ensure_ascii=False)[:200]
 
 
-def _differences(old: Any, new: Any, key: str = "") -> Iterator[Change]:
+def differences(old: Any, new: Any, key: str = "") -> Iterator[Change]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
-            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
     elif old != new:
         yield key, old, new
 
 
-def _plain(config: Config) -> dict[str, Any]:
+def plain(config: Config) -> dict[str, Any]:
     return config.model_dump(mode="json", by_alias=True)
 
 
@@ -114,9 +114,9 @@ def _refusals(run: Run, checkpoint: Event, config: Config) -> Iterator[str]:
     fixed = _FIXED | ({r"training\.lora_rank": _WEIGHTS} if config.training.tuner == "lora" else {})
     if checkpoint.details.get("layout") == {"trainer": "megatron"}:
         fixed[r"training\.(learning_rate|swift_args\.lr)"] = "Megatron would silently keep the old value"
-    for key, old, new in _differences(_plain(_config_of(run, checkpoint.attempt)), _plain(config)):
+    for key, old, new in differences(plain(_config_of(run, checkpoint.attempt)), plain(config)):
         if why := next((why for pattern, why in fixed.items() if re.fullmatch(pattern, key)), None):
-            yield f"{key}: checkpoint {checkpoint.step} cannot take {_shown(new)}, for {why}, {_shown(old)}."
+            yield f"{key}: checkpoint {checkpoint.step} cannot take {shown(new)}, for {why}, {shown(old)}."
     if config.training.steps < (checkpoint.step or 0):
         yield f"training.steps: {config.training.steps} is less than the checkpoint's step, {checkpoint.step}."
 
@@ -150,8 +150,8 @@ def continuation(
     config = parse_config(text, name, settings)
     if settings:
         stated = editing.values(text)
-        text = editing.edited(text, {key: value for key, value in _plain(config).items() if stated.get(key) != value})
+        text = editing.edited(text, {key: value for key, value in plain(config).items() if stated.get(key) != value})
     if checkpoint := _chosen(run, from_step):
         _refuse(list(_refusals(run, checkpoint, config)))
-    changes = list(_differences(_plain(_config_of(run, last.attempt)), _plain(config)))
+    changes = list(differences(plain(_config_of(run, last.attempt)), plain(config)))
     return Continuation(text, config, checkpoint, changes)

@@ -25,6 +25,7 @@ from workbench.runs.writer import RunWriter, replace_file
 
 if TYPE_CHECKING:
     from workbench.config.project import Project
+    from workbench.supervisor.continuation import Continuation
 
 _RESERVE_BYTES = 1 << 18
 
@@ -115,7 +116,9 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
     """Trains, or with `evaluation` only evaluates. Returns the run's folder."""
     from workbench.config.loading import resolved_text
     from workbench.health.preflight import preflight
+    from workbench.supervisor.drift import AT_LAUNCH, stated_config
 
+    stated = stated_config(LocalFiles(project.folder))
     name = f"{project.name}-eval" if evaluation else project.name
     folder = (output or new_folder(project.folder / "runs", name)).resolve()
     check_free(folder, project.folder, *project.folder.parents)
@@ -136,10 +139,38 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
         steps = 0 if evaluation else project.config.training.steps
         try:
             writer.create(info, resolved_text(project.config))
+            if stated:
+                replace_file(folder / AT_LAUNCH, resolved_text(stated).encode())
             _detach(writer, Status(state="starting", total_steps=steps), lock)
         except OSError as error:
             raise WorkbenchError(f"{folder}: cannot be written: {error.strerror}. Choose another --output.") from None
     return folder
+
+
+def _last_status(run: Run) -> Status:
+    last = run.status()
+    last.attempt = max([last.attempt, *(event.attempt for event in run.events())])
+    return last
+
+
+def _abandoned(run: Run, plan: "Continuation") -> list[str]:
+    again = [b.step for b in run.batches() if b.phase == "train" and not b.abandoned and b.step > plan.step]
+    if not again:
+        return []
+    span = f"Steps {again[0]} to {again[-1]} are" if len(again) > 1 else f"Step {again[0]} is"
+    return [f"{span} abandoned, and will be run again."]
+
+
+def preview(run: Run, fix: bool = False) -> tuple[int | None, list[str]]:
+    """The step of the checkpoint that a resume would take, and what it would say. It only reads, also on a host."""
+    from workbench.supervisor.continuation import continuation
+    from workbench.supervisor.drift import drift
+
+    plan = continuation(run, _last_status(run), fix=fix)
+    lines = [*plan.lines(), *_abandoned(run, plan)]
+    if left := drift(run, plan.config):
+        lines += [*left.lines(), f"To apply that, answer n and run: {left.command(run.files.location)}{' --fix' * fix}"]
+    return plan.step if plan.checkpoint else None, lines
 
 
 def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_step: int | None = None) -> list[str]:
@@ -148,13 +179,13 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
     from workbench.health.preflight import preflight
     from workbench.health.subject import Subject
     from workbench.supervisor.continuation import check_layout, continuation
+    from workbench.supervisor.drift import drift
 
     run = RunFolder(LocalFiles(folder))
     if run.status().state in ACTIVE_STATES:
         raise WorkbenchError(f"{folder}: it is still running. Watch it with `lwb open`, or stop it first.")
     with locked(folder) as lock:
-        last, evaluation = run.status(), run.info.evaluation
-        last.attempt = max([last.attempt, *(event.attempt for event in run.events())])
+        last, evaluation = _last_status(run), run.info.evaluation
         plan = continuation(run, last, settings, fix, from_step)
         project, checkpoint = Project(plan.config, _project_folder(run)), plan.checkpoint
         steps = 0 if evaluation else plan.config.training.steps
@@ -166,10 +197,9 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
         if checkpoint and plan.step < steps:
             check_layout(checkpoint, Subject(project).launch().plan)
         writer = RunWriter(folder.resolve(), last.attempt + 1)
-        lines = plan.lines()
-        if again := [b.step for b in run.batches() if b.phase == "train" and not b.abandoned and b.step > plan.step]:
-            span = f"Steps {again[0]} to {again[-1]} are" if len(again) > 1 else f"Step {again[0]} is"
-            lines.append(f"{span} abandoned, and will be run again.")
+        lines = [*plan.lines(), *_abandoned(run, plan)]
+        if left := drift(run, plan.config):
+            lines += [*left.lines(), f"To apply that, stop the run, then: {left.command(str(folder))}"]
         lines.append(f"Continuing after step {plan.step}." if checkpoint else "Starting afresh.")
         path = checkpoint.details["path"] if checkpoint else None
         try:
