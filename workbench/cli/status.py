@@ -1,7 +1,9 @@
 """`lwb status`."""
 
 import json
+import math
 import time
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import click
@@ -9,14 +11,60 @@ import msgspec
 
 from widgets.text import one_line
 from workbench.cli.following import alert_lines, diagnosis_lines
+from workbench.runs import layout
+from workbench.runs.folder import RunFolder
+from workbench.runs.jsonl import Follower
 from workbench.runs.locate import open_run
-from workbench.runs.records import ACTIVE_STATES, Status, Usage
+from workbench.runs.records import ACTIVE_STATES, Batch, Rewind, Status, Usage
+from workbench.runs.run import QUIET, Run
 
 _JSON_FIELDS = (
     *("state", "step", "total_steps", "checkpoint", "alerts", "diagnosis"),
     *("phase", "activity", "episodes_done", "episodes_total", "eta_seconds", "attempt", "updated"),
     *("best_checkpoint", "machine", "nodes", "live"),
 )
+_TAILS = (8 << 10, 64 << 10, 512 << 10)
+_SHARES = {"useful_groups": "useful groups", "truncated": "truncated", "unscored": "unscored"}
+
+
+def _last_finished(records: Sequence[Batch | Rewind], trained: bool) -> Batch | None:
+    kept = math.inf
+    for record in reversed(records):
+        if isinstance(record, Rewind):
+            kept = min(kept, record.step)
+        elif not record.complete or record.abandoned or record.step > kept:
+            continue
+        elif record.phase == "train" or not (trained or record.phase == "sft"):
+            return record
+    return None
+
+
+def _latest(run: Run, status: Status) -> Batch | None:
+    """The last step, or without one the last evaluation. Of our own runs, only the end of the record is read."""
+    if not isinstance(run, RunFolder):
+        batches = run.batches()
+        return _last_finished(batches, True) or _last_finished(batches, False)
+    size = run.files.size(layout.BATCHES)
+    for tail in _TAILS:
+        # The line that the offset cuts in two is skipped as damaged.
+        end: Follower[Batch | Rewind] = Follower(run.files, layout.BATCHES, Batch | Rewind, max(0, size - tail))
+        if (batch := _last_finished(end.records(), status.step > 0)) or tail >= size:
+            break
+    return batch
+
+
+def _metric_rows(batch: Batch) -> dict[str, object]:
+    def figures(labels: dict[str, str], form: str) -> list[str]:
+        found = [(label, batch.metrics[name]) for name, label in labels.items() if name in batch.metrics]
+        return [f"{label} {'not finite' if value is None else format(value, form)}" for label, value in found]
+
+    components = {name: name.partition("/")[2] for name in batch.metrics if name.startswith("components/")}
+    scores = ", ".join(figures({"reward": "reward"} | components, ".3f")) or "no reward"
+    signs = figures(_SHARES, ".0%") + figures({"entropy": "entropy", "kl": "KL"}, ".3g")
+    return {
+        "latest": f"{f'step {batch.step}' if batch.phase == 'train' else batch.phase}: {scores}",
+        "": ", ".join(signs),
+    }
 
 
 def usage_line(usage: Usage) -> str:
@@ -25,10 +73,12 @@ def usage_line(usage: Usage) -> str:
     return ", ".join([*gpus, *host])
 
 
-def _rows(status: Status) -> dict[str, object]:
+def _rows(status: Status, latest: Batch | None) -> dict[str, object]:
     rows: dict[str, object] = {"state": status.state}
     if status.total_steps:
         rows["step"] = f"{status.step} of {status.total_steps}"
+    if latest:
+        rows |= _metric_rows(latest)
     if status.state in ACTIVE_STATES:
         episodes = f" {status.episodes_done}/{status.episodes_total}" if status.activity == "rollout" else ""
         rows["doing"] = f"{status.phase or ''} {status.activity}{episodes}".strip()
@@ -53,13 +103,16 @@ def command(run: str, as_json: bool) -> None:
         status.checkpoint = str(PurePath(opened.files.location, status.checkpoint))
     if status.best_checkpoint:
         status.best_checkpoint = str(PurePath(opened.files.location, status.best_checkpoint))
+    latest = _latest(opened, status)
     if as_json:
-        click.echo(json.dumps({name: msgspec.to_builtins(getattr(status, name)) for name in _JSON_FIELDS}))
+        fields = {name: msgspec.to_builtins(getattr(status, name)) for name in _JSON_FIELDS}
+        click.echo(json.dumps(fields | {"metrics": latest.metrics if latest else {}}))
         return
-    for name, value in _rows(status).items():
+    for name, value in _rows(status, latest).items():
         if value:
             click.echo(f"{name:<11}{one_line(str(value))}")
+    if status.diagnosis:
+        mark = "? " if status.activity == QUIET else "✗ "
+        click.echo(mark + "\n  ".join(diagnosis_lines(status.diagnosis, opened.files.location)))
     for alert in status.alerts:
         click.echo("\n".join(alert_lines(alert, opened.files.location)))
-    if status.diagnosis:
-        click.echo("\n".join(diagnosis_lines(status.diagnosis, opened.files.location)))
