@@ -12,6 +12,7 @@ from tests.support import recorded
 from workbench.cli.episodes import command as list_episodes
 from workbench.health.alerts import RULES, alerts_of, finished_steps
 from workbench.health.alerts.signs import Moment, Signs
+from workbench.health.alerts.truncation import cut_by_context
 from workbench.runs.locate import open_run
 from workbench.runs.records import Batch, ComponentScore, LiveEpisode, Status, Turn, Usage
 
@@ -111,6 +112,14 @@ def test_a_fault_raises_its_own_alert_and_no_other(name, fault, evidence, concer
 )
 def test_what_only_looks_bad_raises_nothing(harmless, tmp_path):
     assert raised(record(tmp_path / "run", **harmless)) == {}
+
+
+@pytest.mark.parametrize(("context", "key"), [(32, "training.context"), (256, "training.max_tokens")])
+def test_truncation_names_the_limit_that_cut_the_replies(context, key, tmp_path):
+    cut = turn(finish="length", prompt_tokens=25, completion_tokens=7)
+    share = float(cut_by_context(recorded.episode(**cut), context))
+    steps = record(tmp_path / "run", **late(cut), **from_step(10, cut_by_context=share))
+    assert raised(steps)["truncation"].remedy.startswith(f"Raise {key}")
 
 
 def test_a_top_p_below_1_explains_a_steady_mismatch(tmp_path):

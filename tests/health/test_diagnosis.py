@@ -190,3 +190,11 @@ def test_episodes_that_all_outgrow_the_context_get_a_longer_one():
 def test_an_alert_goes_back_behind_the_weights_that_showed_it(since, back):
     found = diagnose_alert(Alert(name="collapse", message="", since=since), circumstances())
     assert (found.from_step, found.changes) == (back, HALF_THE_RATE)
+
+
+def test_the_longer_context_holds_the_prompt_and_a_whole_reply():
+    error = "This model's maximum context length is 16 tokens, and the prompt has 25."
+    run = circumstances("training.max_tokens=16", plan=replace(CPU, context=16))
+    assert diagnose_episodes(32, recorded.episode(end="context", error=error), run).changes == {"training.context": 64}
+    cut = Alert(name="truncation", message="", metric="cut_by_context")
+    assert diagnose_alert(cut, run).changes == {"training.context": 32}

@@ -151,3 +151,21 @@ def test_an_evaluations_eta_goes_by_the_episodes_so_far():
     assert evaluation_seconds_left(batches, Status(state="running", episodes_total=40)) is None
     status = Status(state="running", episodes_total=40, episodes_done=10)
     assert evaluation_seconds_left(batches, status) == pytest.approx(9000, rel=0.1)
+
+
+def test_an_evaluation_with_unscored_episodes_raises_the_alert_and_still_finishes(tmp_path):
+    tasks = [{"question": f"{n}?", "answer": "4"} for n in range(4)]
+    judge = "def score(episode):\n    return 1 / int(episode['response'])\n"
+    reward = {"components": {"judged": {"scorer": "python", "entry": "judge.py:score"}}}
+    config = write_project(
+        tmp_path / "project", {"reward": reward, "alerts": {"stop": ["unscored"]}}, tasks, judge=judge
+    )
+    with scripted_endpoint(lambda body: body["messages"][-1]["content"][0]) as url:
+        printed = lwb("eval", config, "--endpoint", url, "--output", tmp_path / "run").stdout
+    assert "25% of the episodes in the evaluation are unscored" in printed
+    status = status_of(tmp_path / "run")
+    assert (status["state"], status["metrics"]["unscored"]) == ("finished", 0.25)
+    assert (
+        len(lwb("episodes", tmp_path / "run", "--where", status["alerts"][0]["where"], "--json").stdout.splitlines())
+        == 1
+    )

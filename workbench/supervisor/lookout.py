@@ -64,11 +64,14 @@ class Lookout:
         return Circumstances(self._config, self._plan, self._status.activity, self._status.step, checkpoints, fullest)
 
     def read_steps(self) -> None:
-        """Call it whenever the finished steps have changed."""
+        """Call it whenever the finished steps or evaluations have changed."""
         reward = self._config.reward
         weights = {name: component.weight for name, component in reward.components.items()}
-        steps = finished_steps(self._run.batches())
-        self._signs = Signs(steps, reward.success_name, weights, self._config.training.top_p == 1)
+        batches, exact = self._run.batches(), self._config.training.top_p == 1
+        evaluation = next(
+            (each for each in batches if each.phase == "eval" and each.complete and not each.abandoned), None
+        )
+        self._signs = Signs(finished_steps(batches), reward.success_name, weights, exact, evaluation=evaluation)
         self._of_steps = alerts_of(self._signs)
         self._publish()
 

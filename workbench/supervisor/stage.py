@@ -60,3 +60,4 @@ class Stage:
             await self.rollouts.run(order, tasks, record)
             self.watchdog.batch_ended()
             writer.close({"time/rollout": time.monotonic() - started})
+        self.lookout.read_steps()

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from workbench.analysis.advantages import advantages
+from workbench.health.alerts.truncation import BY_CONTEXT, cut_by_context
 from workbench.runs.writer import BatchWriter
 from workbench.supervisor.link import Link
 from workbench.supervisor.rollouts import Group, Order
@@ -65,6 +66,9 @@ class Step:
                 episode.untrained = f"Dynamic sampling dropped the group: {why}."
         if resamples is not None:
             self._metrics["dropped_groups"] = len(groups) - len(self._kept)
+        cut = [cut_by_context(each, self._plan.context) for group in groups for each in group.episodes if each.turns]
+        if any(cut):
+            self._metrics[BY_CONTEXT] = fmean(cut)
         self._metrics["time/rollout"] = time.monotonic() - started
         self._metrics["time/scoring"] = fmean(group.scoring_seconds for group in groups)
 

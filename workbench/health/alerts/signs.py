@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from workbench.runs.records import Alert, Batch, Status
+from workbench.runs.records import Alert, Batch, Phase, Status
 
 
 class Window(NamedTuple):
@@ -13,6 +13,7 @@ class Window(NamedTuple):
 
     steps: list[int]
     values: list[float]
+    phase: Phase = "train"
 
     @property
     def mean(self) -> float:
@@ -20,14 +21,16 @@ class Window(NamedTuple):
 
     @property
     def span(self) -> str:
+        if self.phase != "train":
+            return "the evaluation"
         return f"steps {self.steps[0]}–{self.steps[-1]}" if len(self.steps) > 1 else f"step {self.steps[0]}"
 
     def where(self, terms: str = "") -> str:
         """A filter for these steps' episodes."""
-        return f"phase=train step={self.steps[0]}..{self.steps[-1]} {terms}".strip()
+        return f"phase={self.phase} step={self.steps[0]}..{self.steps[-1]} {terms}".strip()
 
     def part(self, start: int | None, stop: int | None = None) -> "Window":
-        return Window(self.steps[start:stop], self.values[start:stop])
+        return Window(self.steps[start:stop], self.values[start:stop], self.phase)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Signs:
     exact_sampling: bool = True
     """False with a top_p below 1, which by itself sets the sampler's log-probs apart from the trainer's."""
     now: Moment | None = None
+    evaluation: Batch | None = None
+    """The finished batch of a run that only evaluates."""
 
     def curve(self, metric: str, most: int | None = None) -> Window:
         """The finite values among the latest `most` steps."""
@@ -63,6 +68,11 @@ class Signs:
         """The latest `count` steps, if each has the metric."""
         window = self.curve(metric, count)
         return window if len(window.values) == count else None
+
+    def evaluated(self, metric: str) -> Window | None:
+        if (batch := self.evaluation) is None or (value := batch.metrics.get(metric)) is None:
+            return None
+        return Window([batch.step], [value], batch.phase)
 
     @property
     def components(self) -> list[str]:

@@ -1,10 +1,12 @@
 """Says why a run failed, and what change would let it go on."""
 
+import re
 import signal
 from collections.abc import Mapping
 from pathlib import Path
 
 from workbench.health.alerts import RULES
+from workbench.health.alerts.truncation import BY_CONTEXT
 from workbench.health.diagnosis.causes import SYMPTOM, explain
 from workbench.health.diagnosis.errors import Error, errors_in
 from workbench.health.diagnosis.memory import out_of_ram
@@ -88,11 +90,21 @@ def diagnose_episodes(count: int, example: Episode, run: Circumstances) -> Diagn
         # The failures in a row began up to two steps ago.
         remedy = roll_back(run, max(1, example.step - count // _episodes_per_step(run) + 1))
     elif example.end == "context" and run.plan:
-        remedy = Remedy("", "Shorten the prompts, or make room for them.", {"training.context": 2 * run.plan.context})
+        prompt = re.search(r"the prompt has (\d{1,9})", example.error or "")
+        longer = _longer_context(run, run.plan.context, int(prompt[1]) if prompt else run.plan.context)
+        remedy = Remedy("", "Shorten the prompts, or make room for them and their replies.", longer)
     elif example.end == "timeout":
         fix = "See in that episode's output where the agent waits. If it is only slow to start, give it longer."
         remedy = Remedy("", fix, {"agent.timeout": 2 * run.config.agent.timeout})
     return _diagnosis(f"{count} episodes in a row failed. The last, {example.id}: {example.error}", remedy)
+
+
+def _longer_context(run: Circumstances, context: int, prompt: int) -> dict[str, int]:
+    """Doubling leaves room for the prompts that are longer than this one."""
+    context *= 2
+    while context < prompt + run.config.training.max_tokens:
+        context *= 2
+    return {"training.context": context}
 
 
 def _episodes_per_step(run: Circumstances) -> int:
@@ -105,6 +117,8 @@ def diagnose_alert(alert: Alert, run: Circumstances) -> Diagnosis:
     remedy = roll_back(run, spoiled) if spoiled else Remedy("", alert.remedy)
     if alert.name == "resume_jump":
         remedy = Remedy("", alert.remedy, from_step=remedy.from_step)
+    elif alert.metric == BY_CONTEXT and run.plan:
+        remedy = Remedy("", alert.remedy, _longer_context(run, run.plan.context, run.plan.context))
     elif alert.name == "truncation":
         remedy = Remedy("", alert.remedy, _longer_replies(run))
     return _diagnosis(f"The alert {alert.name} stopped the run. {alert.message}", remedy)
