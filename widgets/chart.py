@@ -32,6 +32,14 @@ class Series:
     """Draws each point as this character, and no line."""
 
 
+def _blocks(values: Sequence[float], bounds: Span | None) -> str:
+    low, high = bounds or (min(values), max(values))
+    if math.isclose(low, high):
+        # A constant has no range of its own, and the lowest bar would read as nothing.
+        low, high = min(0.0, low), max(1.0, high)
+    return "".join(_BLOCKS[max(0, min(6, round(6 * (value - low) / (high - low))))] for value in values)
+
+
 def sparkline(values: Sequence[float], width: int, bounds: tuple[float, float] | None = None) -> str:
     """The whole history in at most `width` cells."""
     values = [value for value in values if abs(value) < _HUGE]
@@ -39,8 +47,26 @@ def sparkline(values: Sequence[float], width: int, bounds: tuple[float, float] |
         return ""
     cells = min(width, len(values))
     means = [fmean(values[at * len(values) // cells : (at + 1) * len(values) // cells]) for at in range(cells)]
-    low, high = bounds or (min(means), max(means))
-    return "".join(_BLOCKS[max(0, min(6, round(6 * (mean - low) / (high - low or 1))))] for mean in means)
+    return _blocks(means, bounds)
+
+
+def timeline(points: Sequence[tuple[float, float]], span: Span, width: int, bounds: Span | None = None) -> str:
+    """A sparkline that spreads the steps of `span` over `width` cells, and is blank before its first point."""
+    steps = int(span[1] - span[0]) + 1
+    parts = min(width, steps)
+    values: dict[int, list[float]] = defaultdict(list)
+    for x, y in points:
+        if abs(y) < _HUGE and span[0] <= x <= span[1]:
+            values[int(x - span[0]) * parts // steps].append(y)
+    if not values or width < 1:
+        return ""
+    blocks = dict(zip(values, _blocks([fmean(each) for each in values.values()], bounds), strict=True))
+    drawn, block, last = "", " ", max(blocks)
+    for cell in range(width):
+        # A metric that is not recorded at every step holds until its next value.
+        block = blocks.get(part := cell * parts // width, block)
+        drawn += block if part <= last else " "
+    return drawn
 
 
 def smoothed(points: Sequence[tuple[float, float]], weight: float) -> list[tuple[float, float]]:
@@ -99,16 +125,21 @@ class _Plot:
                 bits[x // 2, y // 4] |= _DOTS[y % 4][x % 2]
         self.cells |= {cell: (chr(0x2800 + pattern), style) for cell, pattern in bits.items()}
 
-    def lines(self, cursor: float | None) -> list[Line]:
+    def lines(self, cursor: float | None, level: float | None) -> list[Line]:
         column = -1 if cursor is None else max(0, min(self.width - 1, self.dot_column(cursor) // 2))
         places = 2 if self.high - self.low >= 0.05 else 3
+        # A step can lie beyond the scale, which fits the means of the columns.
+        beyond: Cells = {}
+        if level is not None and not self.low <= level <= self.high:
+            beyond = {(column, 0): ("↑", "bold")} if level > self.high else {(column, self.height - 1): ("↓", "bold")}
+        drawn = self.cells | beyond
         lines: list[Line] = []
         for row in range(self.height):
             labelled = row in (0, self.height - 1) or (self.height > 4 and row == self.height // 2)
             share = row / max(1, self.height - 1)
             value = self.high * (1 - share) + self.low * share
             label = number(value, places=places) if labelled else ""
-            cells = [self.cells.get((x, row), ("│" if x == column else " ", "dim")) for x in range(self.width)]
+            cells = [drawn.get((x, row), ("│" if x == column else " ", "dim")) for x in range(self.width)]
             runs = [("".join(text for text, _ in run), style) for style, run in groupby(cells, lambda cell: cell[1])]
             lines.append([(f"{label:>{_AXIS - 1}}"[:_AXIS].ljust(_AXIS), "dim"), *runs])
         first, last = f"{self.left:.0f}", f"{self.right:.0f}"
@@ -130,6 +161,7 @@ class Chart(Drawing):
     _last = 0.0
     _span: Span | None = None
     _cursor: float | None = None
+    _level: float | None = None
     _plot: _Plot | None = None
     _empty = ""
 
@@ -139,9 +171,9 @@ class Chart(Drawing):
         self._series, self._last, self._empty, self._plot = series, last, empty, None
         self.show(self._lines)
 
-    def point(self, x: float | None) -> None:
-        if x != self._cursor:
-            self._cursor = x
+    def point(self, x: float | None, y: float | None = None) -> None:
+        if (x, y) != (self._cursor, self._level):
+            self._cursor, self._level = x, y
             self.show(self._lines)
 
     def _lines(self, width: int, height: int) -> Sequence[Line]:
@@ -150,7 +182,7 @@ class Chart(Drawing):
         size = (width - _AXIS - 1, height - 1)
         if self._plot is None or (self._plot.width, self._plot.height) != size:
             self._plot = _Plot(self._series, self._last, self._span, *size)
-        return self._plot.lines(self._cursor)
+        return self._plot.lines(self._cursor, self._level)
 
     def on_click(self, event: events.Click) -> None:
         if self._plot and (offset := event.get_content_offset(self)) is not None:

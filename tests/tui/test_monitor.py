@@ -3,7 +3,9 @@ import threading
 from tests.support import recorded
 from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
-from workbench.runs.records import Diagnosis, LiveEpisode, Status
+from workbench.runs.records import Diagnosis, Evaluation, LiveEpisode, RunInfo, Status
+from workbench.runs.writer import RunWriter
+from workbench.tui.app import parting_words
 
 
 class WatchedFiles(LocalFiles):
@@ -75,7 +77,7 @@ async def test_steps_that_were_abandoned_or_cut_short_are_marked_and_not_counted
     writer.attempt = 2
     recorded.add_step(writer, 2, complete=False).close(complete=False)
     async with opened(writer.folder) as user:
-        await user.sees("step 1: 0.350", "× abandoned", " 25% │")
+        await user.sees("step 1: 0.350", "× abandoned", "Solved            25%")
 
 
 async def test_nothing_is_read_on_the_ui_thread_and_an_idle_monitor_reads_only_the_heartbeat(opened, tmp_path):
@@ -106,3 +108,51 @@ async def test_keys_answer_while_the_link_stalls_and_the_last_one_wins(inspectin
         files.flowing.set()
         await user.sees("after › held/4")
         assert sum(name.startswith("episodes/") for name, *_ in files.reads) == 2
+
+
+def row_of(user, label):
+    return next(line for line in user.screen.splitlines() if f"│ {label} " in line).rpartition(f"│ {label} ")[2]
+
+
+async def test_the_curve_spans_the_steps_done_and_the_side_panel_follows_the_cursor(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    for step in (1, 2, 3, 4):
+        recorded.add_step(writer, step).amend({"kl": step / 100} if step > 2 else {})
+    writer.status(Status(state="stopped", step=4, total_steps=400))
+    async with opened(writer.folder, (200, 50)) as user:
+        await user.sees("─ step 4 ─", "4▲")
+        assert "100%" in row_of(user, "Solved")
+        assert row_of(user, "KL").endswith(" " * 20 + "▁" * 10 + "▇" * 9 + "   0.04 │")
+        assert "▇" * 39 in row_of(user, "tidy")
+        await user.press("left", "left", "m")
+        await user.sees("─ step 2 ─", "step 2: 0.600, smoothed 0.51")
+        assert "50%" in row_of(user, "Solved") and "–" in row_of(user, "KL")
+
+
+async def test_a_step_beyond_the_scale_of_the_columns_means_is_marked(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    for step in range(1, 301):
+        writer.batch("train", step).close({"reward": 9.0 if step == 300 else step / 300})
+    async with opened(writer.folder) as user:
+        await user.sees("step 300: 9.000", "↑")
+
+
+async def test_an_evaluation_shows_its_unscored_share_and_which_tasks_it_ran(opened, tmp_path):
+    writer = RunWriter(tmp_path / "run")
+    writer.create(RunInfo(name="baseline", evaluation=Evaluation(split="train")), "")
+    unscored = recorded.episode("eval", 0, "b", status="unscored", reward=None)
+    recorded.add_batch(writer, [[recorded.episode("eval", 0)], [unscored]])
+    writer.status(Status(state="finished"))
+    async with opened(writer.folder) as user:
+        await user.sees("◆ training tasks", "Unscored")
+        assert "50%" in row_of(user, "Unscored") and "▁" not in user.screen
+
+
+async def test_quitting_names_the_run_that_goes_on(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    async with opened(writer.folder) as user:
+        await user.sees("starting")
+    [words] = parting_words(user.app.going.values())
+    assert words.startswith(f"{writer.folder} goes on.")
+    writer.status(Status(state="finished"))
+    assert parting_words(user.app.going.values()) == []

@@ -10,7 +10,7 @@ from workbench.health.alerts import alerts_of, finished_steps
 from workbench.health.alerts.signs import Signs
 from workbench.runs.files import LocalFiles
 from workbench.runs.locate import open_run
-from workbench.runs.records import Alert, Gpu, LiveEpisode, Node, Status, Usage
+from workbench.runs.records import Alert, Diagnosis, Gpu, LiveEpisode, Node, Status, Usage
 
 MACHINE = Usage(ram_gib=41, ram_total_gib=128, disk_free_gib=288, cpu_busy=0.3, gpus=[Gpu("0", 70, 80, 0.9)])
 
@@ -36,7 +36,9 @@ def troubled(folder, **status):
 
 async def test_every_standing_figure_is_on_a_small_screen_at_once(opened, tmp_path):
     async with opened(troubled(tmp_path / "run")) as user:
-        await user.sees("GPU 70/80 GiB 90%", "RAM 41/128", "disk 288 free", "rollout 75% update 25%", "step 40: 0.600")
+        await user.sees(
+            "GPU 70/80 GiB 90%", "RAM 41/128 GiB", "disk 288 GiB free", "rollout 75% update 25%", "step 40: 0.600"
+        )
         await user.sees("Solved", "correct", "tidy", "Useful", "Truncated", "arsed", "Tokens", "KL", "Entropy")
         await user.sees("Gradient    NaN", "Mismatch 4.0e-3", "! The agent crashed in 50%")
         await user.press("tab", "tab")
@@ -84,12 +86,34 @@ async def test_an_alert_gives_its_remedy_and_enter_opens_the_episodes_concerned(
 
 
 async def test_enter_on_a_stall_shows_the_unfinished_episodes(opened, tmp_path):
-    live = [LiveEpisode(id="e", task_id="sum/9", activity="agent", turns=2, seconds=300, tool="search")]
+    live = [LiveEpisode(id="train-41-2-3", task_id="sum/9", activity="agent", turns=2, seconds=300, tool="search")]
     stall = Alert(name="stall", message="Nothing has moved.")
     async with opened(troubled(tmp_path / "run", alerts=[stall], live=live, episodes_total=16)) as user:
         await user.sees("a alerts")
         await user.press("a", "enter")
-        await user.sees("[Live episodes]", "sum/9", "search", "5 min", "the oldest 1 of 16 to go")
+        await user.sees("[Live episodes]", "train-41-2-3 sum/9", "search", "5 min", "oldest 1 of 16", "! stalled")
+        await user.press("escape")
+        await user.sees("─ Runs ─", "! stalled")
+        assert "running" not in user.screen
+
+
+async def test_a_run_that_fails_under_another_tab_goes_to_the_line_of_its_error(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    (writer.folder / "logs/trainer.log").write_text("before\nKeyError: 7\n" + "after\n" * 100)
+    async with opened(writer.folder) as user:
+        await user.sees("[Live episodes]")
+        await user.press("tab")
+        diagnosis = Diagnosis(message="It failed.", log="logs/trainer.log", line=2, offset=7)
+        writer.status(Status(state="failed", diagnosis=diagnosis))
+        await user.sees("[Log]", "KeyError: 7")
+
+
+async def test_an_ended_runs_machine_is_shown_as_past_and_no_phase_of_a_step_is_clipped(opened, tmp_path):
+    writer = recorded.start(tmp_path / "run")
+    recorded.add_step(writer, 1).amend({f"time/{phase}": 10 for phase in ("rollout", "update", "sync", "save")})
+    writer.status(Status(state="stopped", step=1, machine=MACHINE))
+    async with opened(writer.folder, (200, 50)) as user:
+        await user.sees("weight sync 25%", "save 25%", "as last recorded")
 
 
 async def test_a_search_reaches_the_whole_log_and_the_view_returns_to_its_end(opened, tmp_path):
@@ -138,6 +162,9 @@ async def test_one_key_makes_the_diagnosed_change_and_resumes(opened, tmp_path):
         async with opened(run) as user:
             await user.sees("✗ failed", "ran out of time", "F sets agent.timeout=8.0 and resumes.")
             await user.press("F")
+            await user.sees("Changed agent.timeout: 4.0 → 8.0", "from the start?")
+            await user.press("y", "enter")
+            await user.is_told("Resuming")
             await user.sees("✓ finished")
     assert "Changed agent.timeout: 4.0 → 8.0" in [event.message for event in open_run(str(run)).events()]
     assert [(episode.attempt, episode.reward) for episode in episodes_of(run)] == [(2, 1)]

@@ -63,7 +63,10 @@ async def test_a_real_run_outlives_the_tui_and_is_stopped_and_resumed_from_it(op
             await user.answer("S", "y")
             await user.sees("■ stopped", "R resume")
             answer.set()
-            await user.answer("R", "y")
+            config.write_text(config.read_text().replace("scorer: math", "scorer: math\n      weight: 3"))
+            await user.press("R")
+            await user.sees("weight: 3.0", "reward.components.correct.weight=3.0", "from the start?")
+            await user.press("y", "enter")
             await user.sees("✓ finished", "1.00")
 
 

@@ -121,6 +121,10 @@ def _print_end(run: Run) -> bool:
     return bool(status.diagnosis) or status.state in ("failed", "lost")
 
 
+def opens_tui(plain: bool) -> bool:
+    return not plain and sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def follow(folder: Location, *, plain: bool, detach: bool = False) -> None:
     """Leaving never touches the run. Exits with 1 if it failed, or an alert stopped it."""
     if detach:
@@ -129,14 +133,14 @@ def follow(folder: Location, *, plain: bool, detach: bool = False) -> None:
     run = open_run(str(folder))
     click.echo(f"Run folder: {folder}")
     try:
-        if plain or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not opens_tui(plain):
             if run.files.link:
                 run.files.link.patience = math.inf
             _print_progress(run)
         else:
             from workbench.tui.app import show
 
-            show(str(folder))
+            show(str(folder), followed=run.files.location)
     except KeyboardInterrupt:
         _print_end(run)
         sys.exit(130)

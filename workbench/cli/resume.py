@@ -4,7 +4,7 @@ import click
 
 from widgets.text import one_line
 from workbench import control
-from workbench.cli.following import detach_option, follow, plain_option
+from workbench.cli.following import detach_option, follow, opens_tui, plain_option
 from workbench.runs.locate import own_folder
 
 
@@ -19,7 +19,7 @@ def command(run: str, settings: list[str], fix: bool, from_step: int | None, det
     """Continue RUN from its last complete checkpoint, with the config.yaml in its folder."""
     folder = own_folder(run)
     changes = control.resume(folder, settings, fix, from_step)
-    # Whoever follows the run sees these among its events.
-    for line in changes if detach else ():
+    # Plain lines have these among the run's events.
+    for line in changes if detach or opens_tui(plain) else ():
         click.echo(one_line(line), err=True)
     follow(folder, plain=plain, detach=detach)

@@ -1,6 +1,7 @@
 """The application, and the way into it."""
 
 import gc
+import shlex
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from rich.terminal_theme import TerminalTheme
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
+from widgets.text import one_line
 from workbench.errors import InputError
 from workbench.remote.address import Address, Location, address_of
 from workbench.remote.link import LINKS
 from workbench.runs.locate import is_run, locate, open_run, runs_in
+from workbench.runs.records import ACTIVE_STATES
 from workbench.runs.run import Run
 from workbench.tui.actions import key_name
 from workbench.tui.page import Page
@@ -95,6 +98,8 @@ class Workbench(App[None]):
     def __init__(self, target: Target = None) -> None:
         super().__init__()
         self._target = target
+        self.going: dict[str, Run] = {}
+        """The runs that were active when a screen last showed them, by location."""
         self.animation_level = "none"
         self.ansi_theme_dark = _palette("121212", "e0e0e0", "121212 f47067 6bc46d daaa3f 6cb6ff dcbdfb 56d4dd e0e0e0")
         self.ansi_theme_light = _palette("e0e0e0", "1f1f1f", "1f1f1f b3202c 116329 7d4e00 0550ae 7a3fc4 0a6870 e0e0e0")
@@ -114,8 +119,17 @@ class Workbench(App[None]):
         yield SystemCommand("Theme", "Choose a light or dark theme", self.action_change_theme)
 
 
-def show(location: str | NewRun | Callable[[], Page] | None = None) -> None:
-    """Shows a run, a folder of runs or this user's runs, until the user quits."""
+def parting_words(runs: Iterable[Run]) -> list[str]:
+    """A host is not asked again, for its link may be down."""
+    going = [run.files.location for run in runs if run.files.link or run.status().state in ACTIVE_STATES]
+    return [
+        one_line(f"{location} goes on. Watch it with `lwb open {shlex.quote(location)}`, or end it with `lwb stop`.")
+        for location in going
+    ]
+
+
+def show(location: str | NewRun | Callable[[], Page] | None = None, followed: str | None = None) -> None:
+    """Shows a run, a folder of runs or this user's runs, until the user quits. The caller reports on `followed`."""
     # Beside a thread that indexes or searches, the UI thread waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
     app = Workbench(find(location) if isinstance(location, str) else location)
@@ -123,5 +137,7 @@ def show(location: str | NewRun | Callable[[], Page] | None = None) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     app.run()
+    for line in parting_words(run for place, run in app.going.items() if place != followed):
+        print(line)
     if app.return_code:
         sys.exit(app.return_code)

@@ -1,12 +1,19 @@
 """Stopping and resuming, for the screens that show a run's state."""
 
 from collections.abc import Callable
+from functools import partial
 
+from widgets.lines import shorten
 from workbench.remote.address import Location
 from workbench.runs.folder import RunFolder
 from workbench.runs.locate import own_folder
+from workbench.runs.records import ACTIVE_STATES, Status
+from workbench.runs.run import Run
+from workbench.tui.app import Workbench
 from workbench.tui.exporting import ExportPage
+from workbench.tui.prompt import Question
 
+_MOST_LINES = 6
 _APPLIES = {
     "stop": ("starting", "running"),
     "stop_now": ("starting", "running", "stopping"),
@@ -16,6 +23,16 @@ _APPLIES = {
 
 
 class ControlPage(ExportPage):
+    DEFAULT_CSS = "ControlPage Prompt > Notice { max-height: 18; }"
+
+    def note_state(self, run: Run, status: Status) -> None:
+        """Quitting names the runs that go on."""
+        if isinstance(self.app, Workbench) and isinstance(run, RunFolder):
+            if status.state in ACTIVE_STATES:
+                self.app.going[run.files.location] = run
+            else:
+                self.app.going.pop(run.files.location, None)
+
     def can(self, action: str) -> bool:
         if action not in _APPLIES:
             return super().can(action)
@@ -24,41 +41,79 @@ class ControlPage(ExportPage):
             return False
         return chosen is not None and isinstance(chosen[0], RunFolder) and chosen[1].state in _APPLIES[action]
 
-    def _command(self, question: str, done: str, command: Callable[[Location], object]) -> None:
-        if (chosen := self.controlled()) is None:
+    def _send(self, run: Run, command: Callable[[Location], object], begun: str = "", done: str = "") -> None:
+        files = run.files
+        # Kept until the link is back, it might act hours later.
+        if files.link and files.link.lost:
+            self.complain(f"The link to {files.link.host} is lost, so nothing was sent.")
             return
-        name, files = chosen[0].info.name, chosen[0].files
+        if begun:
+            self.say(begun)
+        lane = f"control {files.location}"
+        self.fetch(lane, lambda: command(own_folder(files.location)), lambda _: self.say(done) if done else None)
 
-        def send() -> None:
-            # Kept until the link is back, it might act hours later.
-            if files.link and files.link.lost:
-                return self.complain(f"The link to {files.link.host} is lost, so nothing was sent.")
-            lane = f"control {files.location}"
-            return self.fetch(lane, lambda: command(own_folder(files.location)), lambda _: self.say(done.format(name)))
-
-        if question:
-            self.confirm(question.format(name), send)
-        else:
-            send()
+    def _ask_to_stop(self, question: str, done: str, now: bool) -> None:
+        if chosen := self.controlled():
+            run, name = chosen[0], chosen[0].info.name
+            self.confirm(
+                question.format(name), lambda: self._send(run, partial(_stop, now=now), done=done.format(name))
+            )
 
     def action_stop(self) -> None:
-        self._command("Stop {} after a checkpoint?", "{} will stop after a checkpoint.", lambda run: _stop(run, False))
+        self._ask_to_stop("Stop {} after a checkpoint?", "{} will stop after a checkpoint.", False)
 
     def action_stop_now(self) -> None:
-        question = "Stop {} at once, and lose the steps since its last checkpoint?"
-        self._command(question, "Stopping {}.", lambda run: _stop(run, True))
+        self._ask_to_stop("Stop {} at once, and lose the steps since its last checkpoint?", "Stopping {}.", True)
+
+    def _ask_to_resume(self, fix: bool) -> None:
+        if (chosen := self.controlled()) is None:
+            return
+        run = chosen[0]
+        if (link := run.files.link) and link.lost:
+            self.complain(f"The link to {link.host} is lost, so nothing was sent.")
+            return
+        # It holds the keys meanwhile, so that an early answer neither agrees unseen nor acts on the screen.
+        waiting: Question = Question("Reading what a resume would do…", lambda _: self.prompt.ask(waiting))
+        send = partial(self._send, run, partial(_resume, fix=fix), f"Resuming {run.info.name}…")
+
+        def ask(found: tuple[int | None, list[str]]) -> None:
+            if self.prompt.question is waiting:
+                self.prompt.close()
+                self.confirm(_resume_question(run.info.name, *found, self.size.width - 2), send)
+
+        def refused(why: str) -> None:
+            if self.prompt.question is waiting:
+                self.prompt.close()
+                self.complain(why)
+
+        self.prompt.ask(waiting)
+        self.fetch("resume", partial(_preview, run, fix), ask, refused)
 
     def action_resume(self) -> None:
-        self._command("Resume {} from its last checkpoint?", "Resuming {}.", _resume)
+        self._ask_to_resume(fix=False)
 
     def action_fix(self) -> None:
-        """The screen already shows the change, so nothing is asked."""
-        self._command("", "Resuming {} with that change.", lambda run: _resume(run, fix=True))
+        self._ask_to_resume(fix=True)
 
     def action_copy(self) -> None:
         if chosen := self.controlled():
             self.app.copy_to_clipboard(chosen[0].files.location.encode(errors="replace").decode())
             self.say(f"Copied {chosen[0].files.location}")
+
+
+def _resume_question(name: str, step: int | None, lines: list[str], width: int) -> str:
+    """Bounded, so that the question stays in view. The last line may be a command, and is kept."""
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[: _MOST_LINES - 2], f"… and {len(lines) - _MOST_LINES + 1} more.", lines[-1]]
+    lines = [shorten(line, 3 * width // 2) for line in lines[:-1]] + [shorten(line, 4 * width) for line in lines[-1:]]
+    start = "from the start" if step is None else f"from the checkpoint of step {step}"
+    return "\n".join([*lines, f"Resume {name} {start}?"])
+
+
+def _preview(run: Run, fix: bool) -> tuple[int | None, list[str]]:
+    from workbench.supervisor.control import preview
+
+    return preview(run, fix)
 
 
 def _stop(folder: Location, now: bool) -> None:

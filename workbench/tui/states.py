@@ -20,9 +20,15 @@ _STATES = {
 }
 
 
+def is_stalled(status: Status) -> bool:
+    return status.state in ("starting", "running") and any(alert.name == "stall" for alert in status.alerts)
+
+
 def state_badge(status: Status, width: int = 0) -> Part:
     if status.activity == QUIET:
         return f"? {QUIET}".ljust(width), "dim"
+    if is_stalled(status):
+        return "! stalled".ljust(width), "bold yellow"
     symbol, style = _STATES[status.state]
     return f"{symbol} {status.state}".ljust(width), style
 

@@ -37,6 +37,7 @@ class Curve(Chart):
         self._window: Span | None = None
         self._reach = 0
         self._plotted: tuple[object, ...] = ()
+        self._smoothed: dict[float, float] = {}
         self._heading = ""
 
     def smooth(self) -> None:
@@ -58,35 +59,38 @@ class Curve(Chart):
             left = max(0, min(step - self._steps // 2, self._reach - self._steps))
             self._window = (left, left + self._steps)
 
-    def _plot_all(self, history: History, last: int) -> None:
+    def _plot_all(self, history: History) -> None:
         metric, weight = self.metric, _SMOOTHING[self._smoothing]
         train, held_out = history.curves.get(metric, []), history.evaluations.get(metric, [])
         abandoned = history.abandoned.get(metric, [])
         series = [Series("abandoned", abandoned, "dim", "×"), Series("train", train, "dim" if weight else "cyan")]
-        series += [Series("smoothed", smoothed(train, weight), "cyan")] if weight else []
+        smooth = smoothed(train, weight) if weight else []
+        self._smoothed = dict(smooth)
+        series += [Series("smoothed", smooth, "cyan")] if weight else []
         series += [Series("held out", held_out, "bold yellow", "◆")]
-        self.plot(series, last, "No step has finished yet.", self._window)
+        self.plot(series, self._reach, "No step has finished yet.", self._window)
         legend = {
             f"⠤⠒ smoothed {weight}" if weight else "⠤⠒ train": train,
-            "◆ held out": held_out,
+            f"◆ {history.evaluated_on}": held_out,
             "× abandoned": abandoned,
             "zoomed": self._window,
         }
         self.border_subtitle = title("  ".join(words for words, shown in legend.items() if shown))
 
-    def update(self, history: History, total_steps: int | None, batch: Batch | None) -> None:
+    def update(self, history: History, batch: Batch | None) -> None:
         self._reach = history.batches[-1].step if history.batches else 0
         self._follow(batch.step if batch else 0)
-        last = max(total_steps or 0, self._reach)
-        if (wanted := (history, self.metric, self._smoothing, self._window, last)) != self._plotted:
+        if (wanted := (history, self.metric, self._smoothing, self._window)) != self._plotted:
             self._plotted = wanted
-            self._plot_all(history, last)
+            self._plot_all(history)
         heading = "Reward" if self.metric == "reward" else self.metric
         if batch:
             value = number(batch.metrics.get(self.metric), places=3) if batch.metrics else "not finished"
             value = "not finite" if batch.metrics.get(self.metric, 0) is None else value
             heading += f" · {batch_label(batch)}: {value}"
-            self.point(batch.step)
+            if batch.phase == "train" and batch.step in self._smoothed:
+                heading += f", smoothed {number(self._smoothed[batch.step])}"
+            self.point(batch.step, batch.metrics.get(self.metric) if batch.complete else None)
         if heading != self._heading:
             self._heading = heading
             self.border_title = title(heading)

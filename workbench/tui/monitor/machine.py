@@ -4,7 +4,7 @@ from statistics import fmean
 
 from widgets.chart import meter
 from widgets.lines import MISSING, Line, Part, duration, fit
-from workbench.runs.records import Gpu, Node, Status
+from workbench.runs.records import ACTIVE_STATES, Gpu, Node, Status
 from workbench.tui.monitor.snapshot import History
 from workbench.tui.monitor.summary import checkpoints
 
@@ -41,8 +41,8 @@ def at_a_glance(status: Status, history: History) -> tuple[Line, Line]:
         left += [(" GPU " if len(usage.gpus) == 1 else f" {len(usage.gpus)} GPUs ", "dim")]
         left += [_memory(max(usage.gpus, key=lambda gpu: gpu.used_gib or 0)), f" {fmean(loads):.0%} " if loads else " "]
     if usage:
-        left += [(" RAM ", "dim"), f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} "]
-        left += [(" disk ", "dim"), f"{_size(usage.disk_free_gib)} free"]
+        left += [(" RAM ", "dim"), f"{_size(usage.ram_gib)}/{_size(usage.ram_total_gib)} GiB "]
+        left += [(" disk ", "dim"), f"{_size(usage.disk_free_gib)} GiB free"]
     phases = _seconds(history, _PHASES)
     longest = sorted(phases, key=lambda label: -phases[label])[:2]
     right = [
@@ -53,10 +53,16 @@ def at_a_glance(status: Status, history: History) -> tuple[Line, Line]:
     return left, right
 
 
-def _shares(heading: str, seconds: dict[str, float]) -> list[Line]:
+def _shares(heading: str, seconds: dict[str, float], width: int) -> list[Line]:
     total = sum(seconds.values())
-    parts = "  ".join(f"{label} {value / total:.0%}" for label, value in seconds.items())
-    return [[(fit(heading, 11), "dim"), fit(duration(total), 8), parts]] if seconds else []
+    rows: list[str] = []
+    for part in (f"{label} {value / total:.0%}" for label, value in seconds.items()):
+        if rows and len(joined := f"{rows[-1]}  {part}") <= width - 19:
+            rows[-1] = joined
+        else:
+            rows.append(part)
+    first: Line = [(fit(heading, 11), "dim"), fit(duration(total), 8)]
+    return [[" " * 19, row] if at else [*first, row] for at, row in enumerate(rows)]
 
 
 def _nodes(nodes: list[Node]) -> list[Line]:
@@ -82,11 +88,14 @@ def in_full(status: Status, history: History, width: int) -> list[Line]:
         return [(fit(label, 11), "dim"), (meter(share, 16), "cyan"), " ", fit(figures, 22), (past, "cyan")]
 
     lines = _nodes(status.nodes)
-    lines += _shares("A step", _seconds(history, _PHASES)) + _shares("An episode", _seconds(history, _WITHIN_EPISODE))
+    lines += _shares("A step", _seconds(history, _PHASES), width)
+    lines += _shares("An episode", _seconds(history, _WITHIN_EPISODE), width)
     if status.checkpoint:
         lines.append([(fit("Saved", 11), "dim"), checkpoints(status)])
     if (usage := status.machine) is None:
         return [*lines, [("This run does not record the use of its machine.", "dim")]]
+    if status.state not in ACTIVE_STATES:
+        lines.append([("The run is not going. Its machine, as last recorded:", "bold")])
     for gpu in usage.gpus:
         figures = _memory(gpu) + ("" if gpu.busy is None else f"  {gpu.busy:.0%} busy")
         node, _, device = gpu.device.rpartition(":")

@@ -50,13 +50,17 @@ class Panel(Widget):
     def show(self, snapshot: Snapshot, batch: Batch | None) -> None:
         status, before = snapshot.status, self._snapshot
         self._snapshot, self._batch = snapshot, batch
+        active, diagnosis = status.state in ACTIVE_STATES, status.diagnosis
         was_active = before is None or before.status.state in ACTIVE_STATES
-        if status.state not in ACTIVE_STATES and was_active and self.tab == "Live episodes":
-            diagnosis = status.diagnosis
-            if diagnosis and diagnosis.log:
-                self.process_log.point_at(diagnosis.log, diagnosis.offset)
-            self.switch("Log" if diagnosis and diagnosis.log else "Metrics")
-        elif status.state in ACTIVE_STATES and not was_active:
+        # An attempt can begin and fail between two looks.
+        ended = not active and (was_active or (before is not None and before.status.attempt != status.attempt))
+        if ended and diagnosis and diagnosis.log:
+            self.process_log.point_at(diagnosis.log, diagnosis.offset)
+            self.switch("Log")
+        elif ended and self.tab == "Live episodes":
+            self.switch("Metrics")
+        elif active and (not was_active or (before is None and status.state == "starting" and status.attempt > 1)):
+            # What a resume has changed, and what it has not, is among the events.
             self.process_log.point_at(None, None)
             self.switch("Events")
         else:
@@ -121,7 +125,9 @@ class Panel(Widget):
         elif self.tab == "Metrics" and self._is_new(history, batch):
             table = tabs.metrics(history, batch, batch_label(batch) if batch else "")
             self.rows.show(table, empty="Metrics appear when the first step has finished.")
-        elif self.tab == "Machine" and self._is_new(history, status.machine, status.checkpoint, self.size.width):
+        elif self.tab == "Machine" and self._is_new(
+            history, status.state, status.machine, status.checkpoint, self.size.width
+        ):
             sheet = Sheet([Paragraph(line) for line in machine.in_full(status, history, self.size.width)])
             sheet.top = self._reader.sheet.top
             self._reader.show(sheet)

@@ -6,7 +6,7 @@ from textual.containers import Horizontal
 from widgets.chart import Chart
 from widgets.label import Bar, Drawing, Notice
 from widgets.lines import Line, title
-from workbench.browse.catalog import Catalog
+from workbench.browse.catalog import Catalog, batch_label
 from workbench.errors import InputError
 from workbench.runs.records import ACTIVE_STATES, Batch, Status
 from workbench.runs.run import Run
@@ -29,7 +29,8 @@ class Monitor(ControlPage):
     CSS_PATH = "monitor.tcss"
     HELP_TEXT = (
         "The line is the mean over each training step's episodes, ◆ is the mean on held-out tasks, and × is a step "
-        "that a resume abandoned. On Metrics and Alerts, the chart follows the cursor.\n\n"
+        "that a resume abandoned. On Metrics and Alerts, the chart follows the cursor. "
+        "↑ or ↓ says that the cursor's step lies beyond the scale, which fits the columns' means.\n\n"
         "A useful group is one whose rewards differ, so that there is something to learn from it. "
         "A truncated episode has a reply that the token limit cut off. "
         "Mismatch is how far the sampler's log-probs lie from the trainer's."
@@ -45,6 +46,7 @@ class Monitor(ControlPage):
         self._heading, self._progress, self._machine = Bar(id="heading"), Bar(id="progress"), Bar(id="machine")
         self._result, self._trouble = Notice(id="result"), Notice(id="trouble")
         self._curve, self._vitals = Curve(), Drawing(id="vitals", classes="pane")
+        self._vitals_label = ""
         self._panel = Panel(self, catalog.run)
 
     def body(self) -> ComposeResult:
@@ -112,6 +114,7 @@ class Monitor(ControlPage):
     def _show(self, snapshot: Snapshot) -> None:
         earlier, self.snapshot = self.snapshot, snapshot
         status, history = snapshot.status, snapshot.history
+        self.note_state(self.catalog.run, status)
         self._show_heading()
         self._show_trouble()
         if snapshot == earlier:
@@ -122,7 +125,6 @@ class Monitor(ControlPage):
         self._progress.show(*summary.progress(snapshot))
         self._machine.display = active and status.machine is not None
         self._machine.show(*machine.at_a_glance(status, history))
-        self._vitals.show(partial(vitals, snapshot))
         if earlier is None or earlier.history is not history:
             lines: list[Line] = []
             if history.comparison:
@@ -135,7 +137,11 @@ class Monitor(ControlPage):
         if self.snapshot:
             batch = self._batches[self._position] if self._batches else None
             self._panel.show(self.snapshot, batch)
-            self._curve.update(self.snapshot.history, self.snapshot.status.total_steps, batch)
+            self._curve.update(self.snapshot.history, batch)
+            self._vitals.show(partial(vitals, self.snapshot, batch))
+            label = batch_label(batch) + ("" if batch.complete else ", not finished") if batch else ""
+            if label != self._vitals_label:
+                self._vitals_label, self._vitals.border_title = label, title(label)
             self.show_keys()
 
     def _chart(self, metric: str | None) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import chain, tee
 
-from widgets.chart import sparkline
+from widgets.chart import timeline
 from workbench.analysis.paired import Comparison, before_and_after
 from workbench.browse.catalog import Catalog
 from workbench.runs.records import Batch, Status
@@ -14,6 +14,16 @@ Points = list[tuple[float, float]]
 _ORDER = ["reward", "success", "components/", "guided/", "plain/", "synthetic/", "original/"]
 _ORDER += ["useful_groups", "truncated", "tool_calls_parsed", "tokens", "turns"]
 _ORDER += ["kl", "entropy", "grad_norm", "mismatch", "", "sft/", "time/", "machine/"]
+SHARES = {"success", "useful_groups", "truncated", "cut_by_context", "tool_calls_parsed", "uncredited", "good_turns"}
+SHARES |= {
+    "unscored",
+    "scorer_failed",
+    "timed_out",
+    "crashed",
+    "out_of_context",
+    "machine/cpu_busy",
+    "machine/gpu_busy",
+}
 
 
 def _rank(name: str) -> int:
@@ -31,13 +41,13 @@ class History:
     curves: dict[str, Points] = field(default_factory=dict)
     """Each metric of the training steps."""
     evaluations: dict[str, Points] = field(default_factory=dict)
-    """Each metric on held-out tasks."""
+    """Each metric of the evaluations."""
     abandoned: dict[str, Points] = field(default_factory=dict)
     metrics: list[str] = field(default_factory=list)
-    not_finite: set[str] = field(default_factory=set)
-    """The metrics that were so in the latest step."""
+    evaluated_on: str = "held out"
+    ever_unscored: bool = False
     comparison: Comparison | None = None
-    _sparklines: dict[tuple[str, int, bool], str] = field(default_factory=dict)
+    _sparklines: dict[tuple[str, int], str] = field(default_factory=dict)
 
     def position(self, name: str | None, metric: str) -> int:
         """Of the batch with that name, or else of the latest finished step that has the metric."""
@@ -51,12 +61,20 @@ class History:
     def points(self, metric: str) -> Points:
         return self.curves.get(metric) or self.evaluations.get(metric, [])
 
-    def past(self, metric: str, width: int, share: bool = False) -> str:
+    def past(self, metric: str, width: int) -> str:
         """Its sparkline, which is kept: a heartbeat must not cost a pass over every step."""
-        if (key := (metric, width, share)) not in self._sparklines:
-            values = [value for _, value in self.points(metric)]
-            self._sparklines[key] = sparkline(values, width, (0, 1) if share else None)
+        if (key := (metric, width)) not in self._sparklines:
+            self._sparklines[key] = self._timeline(metric, width)
         return self._sparklines[key]
+
+    def _timeline(self, metric: str, width: int) -> str:
+        """All metrics share the run's steps, so that one column is one time. SFT counts its own."""
+        points = self.points(metric)
+        done = [] if metric.startswith("sft/") else [batch.step for batch in self.batches if batch.complete]
+        steps = [*(step for step in done if step), *(step for step, _ in points)]
+        if not points or min(steps) == max(steps):
+            return ""
+        return timeline(points, (min(steps), max(steps)), width, (0, 1) if metric in SHARES else None)
 
 
 @dataclass(frozen=True)
@@ -80,8 +98,9 @@ def _history(run: Run, recorded: list[Batch]) -> History:
             if value is not None:
                 kind.setdefault(name, []).append((batch.step, value))
     history.metrics = sorted(history.curves | history.evaluations, key=_rank)
-    if latest := next((each for each in reversed(history.batches) if each.complete and each.phase == "train"), None):
-        history.not_finite = {name for name, value in latest.metrics.items() if value is None}
+    history.ever_unscored = any(batch.metrics.get("unscored") for batch in history.batches)
+    if run.info.evaluation and run.info.evaluation.split == "train":
+        history.evaluated_on = "training tasks"
     history.comparison = before_and_after(run)
     return history
 

@@ -48,17 +48,18 @@ def alerts(listed: list[Listed]) -> Table[Listed]:
 
 
 def live_episodes(status: Status) -> Table[LiveEpisode]:
+    ids = min(24, max([7, *(len(episode.id) for episode in status.live)])) + 1
+
     def draw(episode: LiveEpisode, width: int) -> Line:
         doing = episode.tool if episode.tool and episode.activity == "agent" else episode.activity
         figures = f" {fit(doing, 10)}{episode.turns:>3} {duration(episode.seconds):>7}  "
         said = (f"on {episode.worker}: " if episode.worker else "") + episode.last_text[:500]
-        return [fit(episode.task_id, 16), figures, (fit(one_line(said), width - 40), "dim")]
+        return [fit(episode.id, ids), fit(episode.task_id, 12), figures, (fit(one_line(said), width - ids - 36), "dim")]
 
     left = status.episodes_total - status.episodes_done
-    some = f"the oldest {len(status.live)} of {left} to go" if left > len(status.live) else ""
-    return Table(
-        status.live, draw, lambda width: [f"{'task':<17}{'in':<8}turns    time  last said", some.rjust(width - 50)]
-    )
+    some = f"oldest {len(status.live)} of {left}" if left > len(status.live) else ""
+    heading = f"{'episode':<{ids}}{'task':<13}{'in':<8}turns    time  last said"
+    return Table(status.live, draw, lambda width: [heading, f"  {some}".rjust(width - len(heading) - 1)])
 
 
 def metrics(history: History, batch: Batch | None, label: str) -> Table[str]:

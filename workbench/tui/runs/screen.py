@@ -108,6 +108,9 @@ class Runs(ControlPage):
             Table(self._shown, self._draw, table.header), cursor, f"Asking {waiting}…" if waiting else empty
         )
         self.show_links()
+        for row in rows:
+            if row.run:
+                self.note_state(row.run, row.status)
         active = sum(row.status.state in ACTIVE_STATES for row in rows)
         self._heading.show(
             [(" lightning-workbench  ", "bold"), str(self._folder or "")],

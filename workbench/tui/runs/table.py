@@ -11,7 +11,7 @@ from workbench.runs.folder import RunFolder
 from workbench.runs.locate import open_run
 from workbench.runs.records import ACTIVE_STATES, Diagnosis, Status
 from workbench.runs.run import QUIET, Run
-from workbench.tui.states import state_badge
+from workbench.tui.states import is_stalled, state_badge
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class RunRow:
 
     def matches(self, words: str) -> bool:
         about = [self.host, self.run.info.model if self.run else None]
-        text = " ".join(filter(None, [self.name, self.status.state, *about])).lower()
+        text = " ".join(
+            filter(None, [self.name, self.status.state, "stalled" * is_stalled(self.status), *about])
+        ).lower()
         return all(word in text for word in words.lower().split())
 
 
