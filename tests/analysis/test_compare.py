@@ -128,3 +128,28 @@ def test_a_table_holds_no_formula_and_its_numbers_stay_numbers(tmp_path, text):
 def test_a_tasks_id_cannot_drive_the_terminal(tmp_path):
     a, b = (evaluated(tmp_path / str(score), {"\x1b[2J\nreward": [score]}) for score in (1, 0))
     assert "␛[2J reward" in compare(a, b)
+
+
+def with_both_splits(folder, phases=(("before", 0), ("validation", 8), ("validation", 24), ("after", 24))):
+    writer = recorded.start(folder, config="tasks: {validation: v.jsonl, test: t.jsonl}\n")
+    for phase, step in phases:
+        recorded.add_batch(writer, [[recorded.episode(phase, step, "v" if phase == "validation" else "t")]])
+    return folder
+
+
+@pytest.mark.parametrize("options", [("--b", 24), ("--a", "before", "--b", 24), ("--a", 24, "--b", "before")])
+def test_a_starting_model_that_lacks_the_tasks_is_not_replaced_by_a_checkpoint(tmp_path, options):
+    run = with_both_splits(tmp_path / "run")
+    text = compare(run, *options, expect=2)
+    assert "validation 8" not in text
+    assert "The starting model was not evaluated on the tasks of sums, validation 24." in text
+    assert f"reproduce.yaml --split validation --output {run}-start-validation\n" in text
+    assert f"lwb compare {run}-start-validation {run} --b 24\n" in text
+
+
+def test_a_checkpoint_that_stands_first_is_said_not_to_be_the_starting_model(tmp_path):
+    run = with_both_splits(tmp_path / "run", [("validation", 8), ("validation", 24)])
+    text = compare(run)
+    assert "A is the model after step 8, not the starting model." in text and "lwb eval" in text
+    assert "lwb eval" not in compare(run, "--a", 8, "--b", 24)
+    assert "was not evaluated" in compare(run, "--b", 24, expect=2)

@@ -52,6 +52,19 @@ class Contrast:
         return [task for task in self.a.rewards if task in self.b.rewards]
 
     @property
+    def without_start(self) -> Side | None:
+        """Of one run: the trained side whose tasks the other, its starting model, was not given."""
+        if self.a.catalog is not self.b.catalog or self.a.is_start == self.b.is_start:
+            return None
+        start, trained = (self.a, self.b) if self.a.is_start else (self.b, self.a)
+        return trained if trained.rows and start.rows.keys().isdisjoint(trained.rows) else None
+
+    @property
+    def both_trained(self) -> bool:
+        """Two checkpoints of one run, which could be taken for its start and its end."""
+        return self.a.catalog is self.b.catalog and not (self.a.is_start or self.b.is_start)
+
+    @property
     def knows_solved(self) -> bool:
         return bool(self.a.outcomes and self.b.outcomes)
 
@@ -115,7 +128,12 @@ class Contrast:
 
     def _about_tasks(self) -> Iterator[str]:
         a, b = self.a.rows.keys(), self.b.rows.keys()
-        if not self.tasks:
+        if side := self.without_start:
+            yield (
+                "The starting model was evaluated on other tasks, so nothing can be paired. "
+                f"`lwb compare RUN --b {side.name}` says how to evaluate it on these."
+            )
+        elif not self.tasks:
             yield "A and B have no scored task in common, so nothing can be paired. Evaluate both on one split."
         elif a != b:
             yield f"The tasks differ: {len(a - b):,} only in A and {len(b - a):,} only in B are left out."
@@ -157,6 +175,8 @@ class Contrast:
             found += [
                 f"{name} is from before its run's training." for name, side in sides if side.batch.phase == "before"
             ]
+        elif self.both_trained:
+            found.append(f"A is the model after step {self.a.batch.step}, not the starting model.")
         return found
 
 

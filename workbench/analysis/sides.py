@@ -23,6 +23,16 @@ class Side:
     def label(self) -> str:
         return f"{self.catalog.run.info.name}, {batch_label(self.batch)}"
 
+    @property
+    def name(self) -> str:
+        """As --a and --b take it."""
+        return str(self.batch.step) if self.batch.phase == "validation" else self.batch.phase
+
+    @property
+    def is_start(self) -> bool:
+        """Whether the starting model answered. Other trainers validate it as step 0."""
+        return self.batch.phase == "before" or (self.batch.phase != "after" and self.batch.step == 0)
+
     @cached_property
     def step(self) -> Step:
         return self.catalog.reread(self.batch)
@@ -94,11 +104,12 @@ def sides_of(catalog: Catalog) -> list[Side]:
 
 
 def named(sides: list[Side], which: str) -> Side:
-    """By its phase, or by its step."""
-    for side in reversed(sides):
-        if which.strip().lower() in (side.batch.phase, str(side.batch.step), batch_label(side.batch)):
+    """By its phase, or by its step. A step means its validation, where `after` has the same one."""
+    word = which.strip().lower()
+    for side in reversed(sides + [side for side in sides if side.name == word]):
+        if word in (side.batch.phase, str(side.batch.step), batch_label(side.batch)):
             return side
-    names = [str(side.batch.step) if side.batch.phase == "validation" else side.batch.phase for side in sides]
+    names = [side.name for side in sides]
     choices = f"Use one of: {', '.join(dict.fromkeys(names))}." if names else "It has none: make one with `lwb eval`."
     raise InputError(f'The run has no evaluation "{which}". {choices}')
 

@@ -10,6 +10,7 @@ from widgets.lines import count, fit, number
 from widgets.text import printable
 from workbench.analysis.contrast import Contrast, as_json
 from workbench.analysis.curves import curves_of
+from workbench.analysis.evaluating import missing_start
 from workbench.analysis.settings import Changed, differences, settings_of
 from workbench.analysis.sides import best_pair, default_pair, named, outcomes_first, sides_of, starts_first
 from workbench.browse.catalog import Catalog
@@ -26,14 +27,21 @@ def _contrast(catalogs: list[Catalog], which_a: str | None, which_b: str | None)
     if which_a is None and which_b is None:
         pair = default_pair(left, None if alone else right)
     else:
+        unnamed = [side for side in starts_first(left) if side.is_start] if alone else outcomes_first(left)
         pair = best_pair(
-            (starts_first if alone else outcomes_first)(left) if which_a is None else [named(left, which_a)],
+            unnamed if which_a is None else [named(left, which_a)],
             outcomes_first(right) if which_b is None else [named(right, which_b)],
         )
     return Contrast(*pair) if pair else None
 
 
-def _why_none(catalogs: list[Catalog]) -> str:
+def _why_none(catalogs: list[Catalog], contrast: Contrast | None, which_b: str | None) -> str:
+    if contrast:
+        return "\n".join(missing_start(side)) if (side := contrast.without_start) else contrast.warnings[0]
+    if len(catalogs) == 1 and which_b is not None:
+        sides = sides_of(catalogs[0])
+        if not any(each.is_start for each in sides):
+            return "\n".join(missing_start(named(sides, which_b)))
     if bare := next((each for each in catalogs if not sides_of(each)), None):
         return (
             f"{bare.run.files.location}: no held-out episodes are recorded, so nothing can be paired. Use `lwb eval`."
@@ -113,9 +121,12 @@ def command(
         curves = {letter: curves_of(each.run) for letter, each in zip("ab", catalogs, strict=False)}
         click.echo(json.dumps(as_json(contrast) | {"config": [each._asdict() for each in changes], "curves": curves}))
     else:
-        for line in [*(_result(contrast) if contrast else ()), *_config(changes)]:
+        lines = [*(_result(contrast) if contrast else ()), *_config(changes)]
+        if contrast and contrast.tasks and contrast.both_trained and which_a is None:
+            lines += ["", *missing_start(contrast.b)]
+        for line in lines:
             click.echo(printable(line).replace("\n", " "))
     if contrast is None or not contrast.tasks:
-        raise InputError(contrast.warnings[0] if contrast else _why_none(catalogs))
+        raise InputError(_why_none(catalogs, contrast, which_b))
     if table:
         _write_table(contrast, table)

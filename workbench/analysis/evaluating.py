@@ -1,0 +1,58 @@
+"""The commands that evaluate another model as a run evaluated one of its own, so that the two can be paired."""
+
+import itertools
+import os
+import shlex
+from pathlib import Path
+
+from workbench.analysis.sides import Side
+from workbench.runs import layout
+from workbench.runs.folder import RunFolder
+
+
+def _folder(side: Side) -> Path:
+    """On the run's own machine."""
+    files = side.catalog.run.files
+    return Path(files.location.partition(":")[2] if files.link else files.location)
+
+
+def _beside(side: Side, name: str) -> str:
+    """A folder for the evaluation. Only on this machine is it known to be free."""
+    stem = f"{_folder(side)}-{name}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+    return next(each for each in names if side.catalog.run.files.link or not os.path.lexists(each))
+
+
+def _evaluation(side: Side, checkpoint: str | None, output: str) -> list[list[str]]:
+    """The project's config may have been edited since. The recorded one goes there, where its paths start from."""
+    run, folder, recorded = side.catalog.run, _folder(side), layout.attempt_config(side.batch.attempt)
+    config = str(folder / (run.info.project or ".") / "reproduce.yaml")
+    weights = ["--checkpoint", checkpoint] if checkpoint else []
+    return [
+        ["cp", str(folder / (recorded if run.files.size(recorded) else layout.CONFIG)), config],
+        ["lwb", "eval", config, *weights, "--split", side.split, "--output", output],
+    ]
+
+
+def for_model(side: Side, model: str) -> list[str]:
+    """They set the model in that folder, as B, against `side`."""
+    output = _beside(side, "export-eval")
+    comparing = ["lwb", "compare", str(_folder(side)), output, "--a", side.name]
+    return [shlex.join(words) for words in (*_evaluation(side, model, output), comparing)]
+
+
+def _for_start(side: Side) -> list[str]:
+    tuned = side.batch.step and side.catalog.run.files.size(f"{layout.SFT_MODEL}/config.json")
+    start, output = str(_folder(side) / layout.SFT_MODEL) if tuned else None, _beside(side, f"start-{side.split}")
+    comparing = ["lwb", "compare", output, str(_folder(side)), "--b", side.name]
+    return [shlex.join(words) for words in (*_evaluation(side, start, output), comparing)]
+
+
+def missing_start(side: Side) -> list[str]:
+    """Says that the starting model lacks `side`'s tasks, and how to give it them."""
+    run = side.catalog.run
+    lacking = f"The starting model was not evaluated on the tasks of {side.label}."
+    if not isinstance(run, RunFolder):
+        return [f"{lacking} Name another evaluation with --a, or make one with `lwb eval`."]
+    where = f", on {run.files.link.host}" if run.files.link else ""
+    return [f"{lacking} These do that, and compare{where}:", *(f"  {command}" for command in _for_start(side))]
