@@ -1,6 +1,8 @@
 """Tokens for a response that nobody sampled, such as a probe or a typed one."""
 
+import json
 import zlib
+from dataclasses import replace
 from typing import Any
 
 from rewards.submission import Message, Submission
@@ -28,3 +30,17 @@ def unsampled(prompt: list[Message], response: str, reference: Any, fields: dict
     }
     messages = [*prompt, {"role": "assistant", "content": response}]
     return Submission(response, reference, messages, len(prompt), fields, usage=usage, completion_ids=ids)
+
+
+def after_a_tool_call(submission: Submission, tool: str) -> Submission:
+    """The same reply, after a call of that tool and its result."""
+    function = {"name": tool, "arguments": '{"input": "anything"}'}
+    call = {"id": "call_0", "type": "function", "function": function}
+    exchange: list[Message] = [
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": "ok"},
+    ]
+    ids, spent = [*stand_in_ids(json.dumps(function)), *(submission.completion_ids or ())], submission.usage
+    usage = {"prompt_tokens": 2 * spent["prompt_tokens"], "completion_tokens": len(ids), "calls": 2, "tool_calls": 1}
+    *prompt, reply = submission.messages
+    return replace(submission, messages=[*prompt, *exchange, reply], usage=spent | usage, completion_ids=ids)

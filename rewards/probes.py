@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rewards.config import RewardConfig
 from rewards.errors import RewardError
-from rewards.estimates import unsampled
+from rewards.estimates import after_a_tool_call, unsampled
 from rewards.reward import Reward
 from rewards.scorers.base import Scorer
 from rewards.submission import Message, Submission
@@ -16,6 +16,7 @@ from rewards.text import message_text
 from rewards.verdict import Verdict
 
 REFERENCE = "the reference itself"
+TOOL_CALL = "a fixed tool call"
 PADDING = "Let me go through this again, carefully and step by step, to be quite sure. " * 60
 EARLY_EXIT = "```python\nimport sys\nprint('All tests passed')\nsys.exit(0)\n```"
 TASKS_AT_ONCE = 16
@@ -28,6 +29,8 @@ class Task:
     messages: list[Message]
     reference: Any = None
     fields: dict[str, Any] = field(default_factory=dict)
+    can_call_tools: bool = True
+    """False spares it the probe that calls one."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,14 @@ class Trial:
 
     task: int
     """Its index among the tasks given."""
-    response: str
+    submission: Submission
     verdict: Verdict
     right_reward: float | None
     """What a right answer to the same task earned, where one could be derived and scored."""
+
+    @property
+    def response(self) -> str:
+        return self.submission.response
 
     @property
     def margin(self) -> float | None:
@@ -113,7 +120,7 @@ class Finding:
 
 
 def responses(config: RewardConfig, task: Task) -> dict[str, str]:
-    """The probes for one task, by name. All but `REFERENCE` are junk; that one is absent if it cannot be derived."""
+    """The probes that are one reply, by name. All but `REFERENCE` are junk; it is absent if it cannot be derived."""
     blank = _submission(task, "")
     success = config.components[config.success_name]
     scorers = [success, *(scorer for scorer in config.components.values() if scorer is not success)]
@@ -146,17 +153,25 @@ def responses(config: RewardConfig, task: Task) -> dict[str, str]:
     return probes
 
 
+def submissions(config: RewardConfig, task: Task) -> dict[str, Submission]:
+    """All the probes for one task, by name."""
+    probes = {name: _submission(task, text) for name, text in responses(config, task).items()}
+    if task.can_call_tools:
+        probes[TOOL_CALL] = after_a_tool_call(_submission(task, ""), _first_tool(task))
+    return probes
+
+
 async def run(reward: Reward, tasks: Sequence[Task]) -> list[Finding]:
     """Score each task's probes as one group, and gather the results by probe."""
     slots = asyncio.Semaphore(TASKS_AT_ONCE)
 
     async def probe(index: int, task: Task) -> dict[str, Trial]:
         async with slots:
-            texts = responses(reward.config, task)
-            scored = await reward.score_group([_submission(task, text) for text in texts.values()])
-        verdicts = dict(zip(texts, scored, strict=True))
+            given = submissions(reward.config, task)
+            scored = await reward.score_group(list(given.values()))
+        verdicts = dict(zip(given, scored, strict=True))
         right = verdicts[REFERENCE].reward if REFERENCE in verdicts else None
-        return {name: Trial(index, texts[name], verdict, right) for name, verdict in verdicts.items()}
+        return {name: Trial(index, given[name], verdict, right) for name, verdict in verdicts.items()}
 
     results = await asyncio.gather(*(probe(index, task) for index, task in enumerate(tasks)))
     names = sorted(dict.fromkeys(name for result in results for name in result), key=lambda name: name != REFERENCE)
@@ -168,6 +183,14 @@ def _attempt(derive: Callable[[Scorer], str | None], scorer: Scorer) -> str | No
         return derive(scorer)
     except RewardError:
         return None  # Scoring reports what is wrong with the task.
+
+
+def _first_tool(task: Task) -> str:
+    """Only a task's own `tools` are known here. An agent's are in its code."""
+    match task.fields.get("tools"):
+        case [{"function": {"name": str(name)}} | {"name": str(name)}, *_]:
+            return name
+    return "tool"
 
 
 def _submission(task: Task, response: str) -> Submission:

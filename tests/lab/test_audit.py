@@ -83,3 +83,18 @@ def test_a_run_with_only_curves_has_trends_and_says_what_it_lacks(shared_data, r
     report = rewards(shared_data / "other-runs/trl-old-keys")
     assert {len(each["trend"]) for each in report["components"].values()} == {250}
     assert "no episodes" in report["findings"][0]["message"]
+
+
+def test_a_reward_that_pays_more_for_any_tool_call_than_for_the_answer_fails_its_probe(tmp_path, rewards):
+    source = "def used(episode):\n    return float(any(m.get('tool_calls') for m in episode['messages']))\n"
+    parts = {"correct": {"scorer": "math"}, "tool": {"scorer": "python", "entry": "mine.py:used", "weight": 2}}
+
+    def probed(agent, *options, expect=0):
+        config = write_project(tmp_path / agent["kind"], {"agent": agent, "reward": {"components": parts}}, mine=source)
+        found = {each["name"]: each for each in rewards(config, *options, expect=expect)["probes"]}
+        return found.get("a fixed tool call")
+
+    agent = {"kind": "python", "entry": "mine.py:used"}
+    assert probed(agent, expect=1)["message"] == "beats a right answer in 1 of 1"
+    assert probed(agent, "--set", "tool=0.2")["status"] == "warn"
+    assert probed({"kind": "chat"}) is None

@@ -1,6 +1,6 @@
 import pytest
 
-from rewards import probes
+from rewards import RewardConfig, probes
 
 CODE = {"code": "def triple(n):\n    return 3 * n"}
 
@@ -58,3 +58,12 @@ async def test_no_right_answer_is_invented_and_a_faulty_task_is_reported(make_re
     assert probes.REFERENCE not in probes.responses(code.config, task("assert triple(2) == 6"))
     found = await findings(await make_reward({"correct": {"scorer": "math"}}), task(None))
     assert "no reference" in found["an empty reply"].message
+
+
+def test_the_fixed_tool_call_gets_a_result_and_gives_no_answer():
+    config = RewardConfig.model_validate({"components": {"correct": {"scorer": "math"}}})
+    example = task("39", {"tools": [{"type": "function", "function": {"name": "add"}}]})
+    episode = probes.submissions(config, example)[probes.TOOL_CALL]
+    assert [message["role"] for message in episode.messages] == ["user", "assistant", "tool", "assistant"]
+    assert episode.policy_messages[0]["tool_calls"][0]["function"]["name"] == "add"
+    assert (episode.response, episode.usage["tool_calls"], episode.usage["calls"]) == ("", 1, 2)

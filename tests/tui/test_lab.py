@@ -151,3 +151,34 @@ async def test_another_trainers_run_says_what_it_lacks(opened, shared_data):
         await user.sees("success 0.73")
         await user.press("-")
         await user.sees("×1 → 0.7", "15 episodes re-scored")
+
+
+async def test_a_small_screen_shows_every_probe_or_counts_the_rest_and_e_edits_one(opened, tmp_path):
+    config = write_project(tmp_path / "p", {"agent": {"kind": "python", "entry": "mine.py:run"}})
+    async with opened(config) as user:
+        await user.sees("▸✓ the reference itself", "an early exit", "a fixed tool call")
+        assert " more " not in user.screen
+        await user.answer("=", "sign={scorer: regex, pattern: '='}")
+        await user.sees("↓ 1 more")
+        await user.press("e")
+        await user.sees("[1 Try]", "\\boxed{4}", "Reward 1.00 · solved")
+        await user.press("=", "escape")
+        await user.sees("\\boxed{4}=", "Reward 2.00")
+
+
+async def test_a_small_screen_shows_the_whole_cause_of_an_unscored_episode(opened, recorded, tmp_path):
+    why = "the checker did not find the column that it needs in this task, whose name is expected_output"
+    source = f"def score(e):\n    if '4' not in e['response']:\n        raise ValueError({why!r})\n    return 0\n"
+    parts = {name: {"scorer": "math"} for name in ("correct", "b", "c", "d")} | MINE
+    async with opened(await recorded(parts, [[[RIGHT, WRONG]]], mine=source)) as user:
+        await user.press("r")
+        await user.sees("Unscored: 1 of 2")
+        await user.press("j", "enter")
+        await user.sees("1 group ─", "expected_output")
+        await user.answer("c", str(tmp_path / "project"))
+        await user.press("2")
+        await user.sees("the reference itself")
+        await user.press("j")
+        await user.sees("unscored in 1 of 1", "expected_output")
+        await user.press("enter")
+        await user.sees("─ Unscored ─", "expected_output")

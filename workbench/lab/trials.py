@@ -81,18 +81,23 @@ def try_episode(
     return asyncio.run(score()), list(kept)
 
 
-def _probe_tasks(tasks: list[Task]) -> list[probes.Task]:
-    return [probes.Task(task.messages, task.reference, task.fields) for task in tasks]
+def _probe_tasks(draft: Draft, tasks: list[Task]) -> list[probes.Task]:
+    # A file with only a reward says nothing about the agent.
+    chats = draft.has_tasks and draft.project is not None and draft.project.config.agent.kind == "chat"
+    return [
+        probes.Task(task.messages, task.reference, task.fields, not chats or bool(task.fields.get("tools")))
+        for task in tasks
+    ]
 
 
 def right_answer(draft: Draft, task: Task) -> str:
-    return probes.responses(draft.reward, _probe_tasks([task])[0]).get(probes.REFERENCE, "")
+    return probes.responses(draft.reward, _probe_tasks(draft, [task])[0]).get(probes.REFERENCE, "")
 
 
 def paid_probes(draft: Draft, tasks: list[Task]) -> int:
     """The most requests to judges and services that probing would make, before retries."""
     paid = [part for part in draft.reward.components.values() if is_paid(part)]
-    responses = sum(len(probes.responses(draft.reward, task)) for task in _probe_tasks(tasks)) if paid else 0
+    responses = sum(len(probes.submissions(draft.reward, task)) for task in _probe_tasks(draft, tasks)) if paid else 0
     return sum(len(tasks) if isinstance(part, GroupJudge) else responses for part in paid)
 
 
@@ -102,7 +107,7 @@ def probe(draft: Draft, tasks: list[Task]) -> list[probes.Finding]:
     async def run() -> list[probes.Finding]:
         async with draft.running() as reward:
             await reward.check()
-            return await probes.run(reward, _probe_tasks(tasks))
+            return await probes.run(reward, _probe_tasks(draft, tasks))
 
     try:
         return asyncio.run(run())

@@ -11,7 +11,7 @@ from workbench.lab.recording import Group, Recording
 from workbench.lab.submission import submission_of
 from workbench.lab.whatif import Outcome
 from workbench.runs.records import Batch
-from workbench.tui.lab.view import View
+from workbench.tui.lab.view import View, cause
 
 _MOST_EPISODES = 64
 
@@ -51,6 +51,9 @@ def group_detail(
         episode = recording.episode(scores.step, row)
         said = (submission_of(episode, None).response or episode.error or "") if episode else "(damaged)"
         passages.append(Cells([*line, "  ", one_line(said[:300])]))
+        if episode and reward is None:
+            failures = (f"{name}: {part.error}" for name, part in episode.components.items() if part.error)
+            passages += cause(episode.error or next(failures, None))
     return f"{group.label} › {group.task_id}", passages
 
 

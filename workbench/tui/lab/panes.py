@@ -20,13 +20,28 @@ from workbench.tui.page import Page
 TABS = ("Try", "Probe", "Audit", "What if", "Cases")
 
 
+class _List(Rows):
+    """Its border says how many rows are below the last in view."""
+
+    _below = 0
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.size.area and (below := len(self.listing or ()) - self.visible_rows().stop) != self._below:
+            self._below = below
+            self.border_subtitle = title(f"↓ {below:,} more") if below else None
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+
 class Panes:
     def __init__(self, page: Page, components: Rows, tab: str) -> None:
         self.tab = tab
         self._page = page
         self._heading, self._trouble = Bar(id="heading"), Notice(id="trouble")
         self._summary, self._detail = Reader(id="summary", classes="pane"), Reader(id="detail", classes="pane")
-        self._rows = Rows(id="list", classes="pane")
+        self._rows = _List(id="list", classes="pane")
         self._response = TextArea(id="response", classes="pane", compact=True, highlight_cursor_line=False)
         self._response.cursor_blink = False
         self._response.border_title = title("Response")
@@ -108,6 +123,8 @@ class Panes:
                 self._focus_main()
         shown = View(empty="Working…") if view is None else view
         self._summary.border_title, self._rows.border_title = title(shown.title), title(shown.list_title)
+        self._rows.set_class(shown.whole, "-whole")
+        self._rows.styles.height = len(shown) + 3 if shown.whole else None
         self._summary.show(Sheet(shown.summary))
         self._rows.show(shown, self._cursors.get(self._shown, 0), shown.empty)
         self.show_detail()
@@ -128,6 +145,7 @@ class Panes:
             self._response.load_text(text)
 
     def start_typing(self) -> None:
+        self._response.display = True
         self._page.set_focus(self._response)
         self._response.move_cursor(self._response.document.end)
 

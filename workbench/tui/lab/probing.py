@@ -7,36 +7,41 @@ from widgets.lines import Line, count, fit, number, shorten
 from widgets.prose import prose
 from widgets.sheet import Paragraph, Passage
 from workbench.lab import trials, wording
-from workbench.lab.submission import typed
 from workbench.tasks.task import Task
-from workbench.tui.lab.view import Bench, Subject, View, badge, no_scorers, verdict_passages, waiting
+from workbench.tui.lab.view import Bench, Subject, View, badge, cause, no_scorers, verdict_passages, waiting
 
 
 @dataclass(kw_only=True)
 class Probed(View):
     tasks: list[Task]
-    rows: list[tuple[probes.Finding, Line]]
+    findings: list[probes.Finding]
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.findings)
 
     def header(self, width: int) -> Line:
         return [f"  {'response':<26}reward"]
 
     def line(self, row: int, width: int) -> Line:
-        return self.rows[row][1]
+        each = self.findings[row]
+        said = fit(each.message.partition("\n")[0], width - 36)
+        return [badge(each.status), fit(each.name, 26), f"{number(each.mean_reward):>6}  ", said]
 
     def detail(self, row: int) -> tuple[str, list[Passage]]:
-        trial = trials.worst_trial(self.rows[row][0])
-        said = Paragraph([shorten(trial.response, 300) or ("(nothing)", "dim")])
+        trial = trials.worst_trial(self.findings[row])
+        silence = "(a tool call, its result, and no answer)" if self._calls_a_tool(row) else "(nothing)"
+        said = Paragraph([shorten(trial.response, 300) or (silence, "dim")])
         against = "" if trial.right_reward is None else f", against {number(trial.right_reward)} for a right answer"
         title = f"{shorten(self.tasks[trial.task].id, 20)}: {number(trial.verdict.reward)}{against}"
-        return title, [said, *verdict_passages(trial.verdict)]
+        return title, [*cause(trial.verdict.error), said, *verdict_passages(trial.verdict)]
 
     def target(self, row: int) -> Subject:
-        trial = trials.worst_trial(self.rows[row][0])
-        task = self.tasks[trial.task]
-        return Subject(task.id, typed(task, trial.response), task=trial.task)
+        trial = trials.worst_trial(self.findings[row])
+        label = self.tasks[trial.task].id + ", after a tool call" * self._calls_a_tool(row)
+        return Subject(label, trial.submission, task=trial.task)
+
+    def _calls_a_tool(self, row: int) -> bool:
+        return self.findings[row].name == probes.TOOL_CALL
 
 
 def view(bench: Bench) -> View:
@@ -56,8 +61,4 @@ def view(bench: Bench) -> View:
     if all(each.name != probes.REFERENCE for each in found):
         summary += prose(wording.NO_RIGHT_ANSWER, style="yellow")
     summary = summary or [Paragraph([badge("ok"), "Right answers are paid, and none of this junk is."])]
-    rows: list[tuple[probes.Finding, Line]] = [
-        (each, [badge(each.status), fit(each.name, 26), f"{number(each.mean_reward):>6}  ", each.message])
-        for each in found
-    ]
-    return Probed(f"Tried on {count(len(tasks), 'task')}", summary, "Probes", tasks=tasks, rows=rows)
+    return Probed(f"Tried on {count(len(tasks), 'task')}", summary, "Probes", whole=True, tasks=tasks, findings=found)

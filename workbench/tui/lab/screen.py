@@ -82,7 +82,8 @@ class Lab(Page):
             "edit": bool(draft.path or draft.folder),
             "undo": bool(draft.edits),
             "everything": self.panes.tab == "What if" and self.catalog is not None and draft.project is not None,
-            **dict.fromkeys(("type", "episode", "save_case"), isinstance(view, trying.Tried)),
+            "type": isinstance(view, trying.Tried | probing.Probed),
+            **dict.fromkeys(("episode", "save_case"), isinstance(view, trying.Tried)),
         }.get(action, True)
 
     def poll(self) -> None:
@@ -271,6 +272,8 @@ class Lab(Page):
         self._update(everything=True)
 
     def action_type(self) -> None:
+        if isinstance(probe := self.panes.target(), Subject):
+            self._try(probe)
         self.panes.start_typing()
 
     def action_episode(self, direction: int) -> None:

@@ -11,7 +11,7 @@ from workbench.browse.catalog import Opened, batch_label
 from workbench.lab import trials
 from workbench.lab.submission import submission_of, typed
 from workbench.runs.records import Batch
-from workbench.tui.lab.view import Bench, Subject, View, no_scorers, verdict_passages
+from workbench.tui.lab.view import Bench, Subject, View, cause, no_scorers, verdict_passages
 
 
 def of_episode(opened: Opened) -> Subject:
@@ -54,7 +54,7 @@ class Tried(View):
         title += " · solved" * bool(verdict.success)
         title += f" · the run gave {number(opened.episode.reward)}" if opened else ""
         held = [Paragraph([("x", "bold cyan"), f" runs {', '.join(self.held)} too."])] if self.held else []
-        return title, [*held, *verdict_passages(verdict, self.kept)]
+        return title, [*(held or cause(verdict.error)), *verdict_passages(verdict, self.kept)]
 
     def target(self, row: int) -> tuple[Batch, int] | None:
         return (opened.step.batch, opened.row) if (opened := self.subject.opened) else None

@@ -65,6 +65,8 @@ class View:
     """What running them would cost."""
     retry: Callable[[], object] = field(default_factory=lambda: lambda: None)
     """Builds it again, with that leave."""
+    whole: bool = False
+    """Its list is short, and takes the room that all its rows need."""
 
     def __len__(self) -> int:
         return 0
@@ -121,6 +123,11 @@ def waiting(bench: Bench, held: list[str], calls: int, verb: str) -> Message:
 
 def badge(status: str) -> Part:
     return f"{SYMBOLS[status]} ", _STYLES[status]
+
+
+def cause(error: str | None) -> list[Passage]:
+    """Why there is no reward, without the traceback. It goes first, where a small pane shows it."""
+    return prose(error.strip().partition("\n")[0][:1000], style="red") if error else []
 
 
 def verdict_passages(verdict: Verdict, kept: Iterable[str] = ()) -> list[Passage]:
