@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ from ruamel.yaml import YAML
 from tests.export.runs import begin, save, stand_in_model, validated_run
 from tests.support import commands
 from workbench.cli import main
+from workbench.config.loading import load_project
+from workbench.export.exporting import Form, export
+from workbench.remote.parcel import pack
 from workbench.runs.liveness import identify
 from workbench.runs.records import Status
 
@@ -159,7 +163,8 @@ def test_a_run_on_a_host_is_listed_exported_and_pruned_there(box, writer, tmp_pa
     commands.lwb("hosts", "add", "box", "--lwb", Path(sys.executable).parent.parent)
     run = f"box:{writer.folder}"
     assert "the model is made there" in commands.lwb("export", run, tmp_path / "out", expect=2).stderr
-    assert "Exported checkpoint-2" in commands.lwb("export", run, f"box:{tmp_path}/out", *COPY).stdout
+    said = commands.lwb("export", run, f"box:{tmp_path}/out", *COPY).stdout
+    assert "Exported checkpoint-2" in said and "These evaluate it on box," in said
     assert (tmp_path / "out" / "adapter_model.safetensors").read_text() == "checkpoint-2"
     said = commands.lwb("checkpoints", run, "--prune").stdout
     assert [line.split()[0] for line in said.splitlines() if line.startswith("check")] == [
@@ -169,10 +174,62 @@ def test_a_run_on_a_host_is_listed_exported_and_pruned_there(box, writer, tmp_pa
 
 
 async def test_the_monitor_asks_where_to_export_and_says_why_it_cannot(opened, writer, tmp_path):
-    async with opened(writer.folder) as user:
-        await user.sees("finished")
+    async with opened(writer.folder, (200, 24)) as user:
+        await user.sees("✓ finished")
         await user.answer("E", str(tmp_path / "base"))
-        await user.is_told("exists and is not an empty folder")
+        await user.sees("✗ failed", "exists and is not an empty folder")
+        await user.press("escape", "E")
+        await user.sees("Export the best model to")
+
+
+async def test_an_export_shows_its_work_and_its_result_waits_to_be_read(opened, tmp_path, monkeypatch):
+    config = commands.write_project(tmp_path / "project", {})
+    run, may_end = validated_run(tmp_path / "project/runs").folder, threading.Event()
+
+    def held_copy(source, target, form, why, progress):
+        """Stand-in weights cannot be merged."""
+        return export(source, target, Form(True, None, False), why, lambda doing: (progress(doing), may_end.wait(60)))
+
+    monkeypatch.setattr("workbench.export.request.export", held_copy)
+    before = pack(load_project(config), config).files
+    async with opened(run) as user:
+        await user.sees("✓ finished")
+        await user.press("E", "enter")
+        await user.sees("working… 0:0", "Finding the base model.")
+        await user.press("escape")
+        await user.sees("✓ finished")
+        may_end.set()
+        await user.is_told("The export of sums is done.")
+        await user.press("E")
+        await user.sees("✓ done", "Exported checkpoint-2", "vllm serve")
+        await user.press("y")
+        assert f"--checkpoint {run}/export " in user.app.clipboard
+        await user.press("escape", "E")
+        await user.sees("Export the best model to")
+    assert (run / "export/README.md").exists()
+    assert pack(load_project(config), config).files == before
+
+
+@pytest.mark.parametrize(("step", "split", "side"), [(2, "validation", "2"), (4, "test", "after")])
+def test_the_commands_that_confirm_its_score_use_the_tasks_that_it_was_scored_on(writer, tmp_path, step, split, side):
+    said = lwb("export", writer.folder, out := tmp_path / "out", *COPY, "--checkpoint", step).stdout
+    copy, evaluate, compare = map(
+        shlex.split, said.partition("what these weights scored in the run:\n\n")[2].splitlines()
+    )
+    output = f"{writer.folder}-export-eval"
+    assert copy[0] == "cp" and Path(copy[1]).is_file()
+    assert evaluate == ["lwb", "eval", copy[2], "--checkpoint", str(out), "--split", split, "--output", output]
+    assert compare == ["lwb", "compare", str(writer.folder), output, "--a", side]
+
+
+def test_a_reward_hacking_alert_is_repeated_unless_a_resume_went_back_before_it(writer, tmp_path):
+    alert = {"name": "hacking", "message": "The reward rises while success falls.", "since": 3}
+    writer.event("alert", alert["message"], 4, alert=alert)
+    warning = "The run raised a reward-hacking alert at step 4. The reward rises while success falls."
+    assert f"Warning: {warning}" in lwb("export", writer.folder, tmp_path / "out", *COPY).stdout
+    assert warning in (tmp_path / "out/README.md").read_text()
+    writer.event("resumed", "Continuing after step 2.", 2)
+    assert "Warning" not in lwb("export", writer.folder, tmp_path / "again", *COPY).stdout
 
 
 def test_the_evaluation_before_grpo_is_the_sft_models(writer, tmp_path):

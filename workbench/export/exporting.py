@@ -18,6 +18,7 @@ from workbench.errors import InputError, WorkbenchError
 from workbench.export.card import card
 from workbench.export.companions import copy_companions, set_sampling
 from workbench.export.evidence import gather
+from workbench.export.hacking import hacking_warnings
 from workbench.export.outcome import Exported, Reloaded, serving, warnings
 from workbench.export.source import Source
 from workbench.export.weights import ADAPTER_CONFIG
@@ -152,7 +153,7 @@ def export(source: Source, target: Path, form: Form, why: str, progress: Callabl
                     "has lost lora_alpha, or the change is too small for its number format: try --dtype float32."
                 )
         tools = any(sample.tools for sample in evidence.samples)
-        exported.warnings = warnings(exported.reloaded)
+        exported.warnings = [*hacking_warnings(source.run), *warnings(exported.reloaded)]
         exported.serve = serving(exported, str(target), source.arguments, tools)
         sees_images = "vision_config" in json.loads((base / "config.json").read_bytes())
         (draft / "README.md").write_text(card(source, exported, sees_images, tools), encoding="utf-8")

@@ -1,9 +1,12 @@
 """What an export made and found, and how that is put in words."""
 
 import shlex
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from widgets.text import one_line
+from workbench.export.weights import size_text
 from workbench.training.arguments import vllm_lora_rank
 from workbench.training.swift_args import as_argv
 
@@ -47,6 +50,11 @@ class Exported(Struct, kw_only=True):
     reloaded: Reloaded | None = None
     warnings: list[str] = []
     serve: list[str] = []
+    confirm: list[str] = []
+    """Commands that evaluate the export, and compare it with the evaluation that `against` describes."""
+    against: str = ""
+    host: str | None = None
+    """Where the folder is and the commands run, if not on this machine."""
 
 
 def findings(reloaded: Reloaded | None) -> list[str]:
@@ -99,3 +107,25 @@ def serving(exported: Exported, place: str, swift_arguments: dict[str, object], 
     swift |= {name: swift_arguments.get(name) for name in rendering}
     swift["template_backend"] = "jinja" if swift_arguments.get("template_backend") == "jinja" else None
     return [shlex.join(vllm), shlex.join(["swift", "deploy", *as_argv(swift)])]
+
+
+def account(exported: Exported) -> Iterator[str]:
+    """All of it, as the command and the screen say it."""
+    form = "an adapter" if exported.adapter_rank else "whole weights"
+    why = f" ({exported.why})" if exported.why else ""
+    yield f"Exported {exported.checkpoint}{why} to {exported.folder}: {form}, {size_text(exported.size)}."
+    if exported.adapter_rank:
+        included = exported.base == f"{exported.folder}/base"
+        yield f"It needs {'the SFT model, which is included in' if included else 'its base,'} {exported.base}."
+    width = max((len(one_line(name)) for name, _ in exported.scores), default=0)
+    yield from (f"  {one_line(name):<{width}}  {text}" for name, text in exported.scores)
+    yield from findings(exported.reloaded)
+    yield from (f"Warning: {warning}" for warning in exported.warnings)
+    yield "\nServe it with either of these:\n"
+    yield from (f"  {command}" for command in exported.serve)
+    if " PARSER" in exported.serve[0]:
+        yield "\nPARSER is vLLM's name for the model's tool calls, such as hermes for Qwen3."
+    if exported.confirm:
+        where = f" on {exported.host}" if exported.host else ""
+        yield f"\nThese evaluate it{where}, and compare it with {exported.against}:\n"
+        yield from (f"  {command}" for command in exported.confirm)

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import msgspec
 
+from workbench.analysis.evaluating import for_model
+from workbench.analysis.sides import Side, sides_of
+from workbench.browse.catalog import Catalog
 from workbench.errors import InputError
 from workbench.export.card import scores
 from workbench.export.exporting import Form, export
 from workbench.export.outcome import Exported
-from workbench.export.source import source_of
+from workbench.export.source import Source, source_of
 from workbench.export.weights import choose
 from workbench.remote.address import Address, address_of
 from workbench.runs.folder import RunFolder
@@ -28,7 +31,18 @@ def _on_host(run: Address, target: str, checkpoint: str, form: Form) -> Exported
         )
     options = [f"--checkpoint={checkpoint}"] * bool(checkpoint) + [f"--dtype={form.dtype}"] * bool(form.dtype)
     options += ["--adapter"] * form.adapter + ["--no-check"] * (not form.check)
-    return msgspec.json.decode(lwb_on(run, "export", "--json", *options, "--", run.path, there.path), type=Exported)
+    answer = lwb_on(run, "export", "--json", *options, "--", run.path, there.path)
+    return msgspec.structs.replace(msgspec.json.decode(answer, type=Exported), host=run.host)
+
+
+def _confirmation(source: Source, folder: Path) -> tuple[list[str], str]:
+    """Against the run's own evaluation of these weights, or without one against its starting model."""
+    catalog, sampled = Catalog(source.run), source.weights.sampled
+    if own := sampled.get("after") or sampled.get("validation"):
+        return for_model(Side(catalog, own), str(folder)), "what these weights scored in the run"
+    if starts := [side for side in sides_of(catalog) if side.is_start and side.batch.complete]:
+        return for_model(starts[-1], str(folder)), "the starting model"
+    return [], ""
 
 
 def export_run(
@@ -47,4 +61,5 @@ def export_run(
     folder = Path(os.path.expanduser(target)).resolve()  # noqa: PTH111 (pathlib raises for an unknown user)
     exported = export(source, folder, form, why, progress)
     exported.scores = scores(source)
+    exported.confirm, exported.against = _confirmation(source, folder)
     return exported

@@ -125,6 +125,7 @@ ACTIONS = {
         Action("e", "export(False)", "Export the episode to a file"),
         Action("E", "export(True)", "Export the whole list to a file"),
     ],
+    "export": [Action("y", "copy", "Copy the result, with its commands", "copy")],
     "images": [
         Action("n,right,l", "image(1)", "Next image", "image"),
         Action("p,left,h", "image(-1)", "Previous image"),
@@ -156,7 +157,7 @@ ACTIONS = {
     "reward lab": [
         Action("x", "allow", "Run what waits: the run's own code, or calls to a judge", "run it"),
         Action("w", "write", "Write the edits to the config", "write"),
-        Action("e", "type", "Type a response; Esc ends", "type"),
+        Action("e", "type", "Type a response, or edit the probe's; Esc ends", "type"),
         Action("n", "episode(1)", "Try the next episode, or the next task", "next"),
         Action("p", "episode(-1)", "Try the previous episode, or the previous task"),
         Action("s", "save_case", "Save as a case, with the score that it should have had", "case"),

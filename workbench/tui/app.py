@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.terminal_theme import TerminalTheme
 from textual.app import App, SystemCommand
@@ -21,6 +22,9 @@ from workbench.runs.records import ACTIVE_STATES
 from workbench.runs.run import Run
 from workbench.tui.actions import key_name
 from workbench.tui.page import Page
+
+if TYPE_CHECKING:
+    from workbench.tui.export.job import Export
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,8 @@ class Workbench(App[None]):
         self._target = target
         self.going: dict[str, Run] = {}
         """The runs that were active when a screen last showed them, by location."""
+        self.exports: dict[str, Export] = {}
+        """Each run's latest, by location."""
         self.animation_level = "none"
         self.ansi_theme_dark = _palette("121212", "e0e0e0", "121212 f47067 6bc46d daaa3f 6cb6ff dcbdfb 56d4dd e0e0e0")
         self.ansi_theme_light = _palette("e0e0e0", "1f1f1f", "1f1f1f b3202c 116329 7d4e00 0550ae 7a3fc4 0a6870 e0e0e0")
