@@ -76,6 +76,27 @@ def test_diff_is_against_the_groups_best(run):
     assert "-It is 41.\n+It is 42.\n" in episodes(run, "--where", "id=train-3-sum/0-3", "--diff").stdout
 
 
+def headings(run, where, *options):
+    return [line for line in episodes(run, "--where", where, "--diff", *options).stdout.splitlines() if line[:1] == "#"]
+
+
+def test_a_steps_diff_has_one_labelled_pair_for_each_group(tmp_path):
+    scores = {"a": (0.5, 1, 0, 0.25), "b": (1, 0.5)}
+    groups = [[recorded.episode("train", 7, task, *each) for each in enumerate(own)] for task, own in scores.items()]
+    recorded.add_batch(recorded.start(tmp_path), groups)
+    assert headings(tmp_path, "step=7") == [
+        "# step 7, group 7-a: train-7-a-2 (reward 0.1) against the group's best, train-7-a-1 (reward 1.1)",
+        "# step 7, group 7-b: train-7-b-1 (reward 0.6) against the group's best, train-7-b-0 (reward 1.1)",
+    ]
+    assert headings(tmp_path, "step=7", "--limit", "1") == headings(tmp_path, "step=7")[:1]
+    assert ["against the group's worst" in line for line in headings(tmp_path, "sort=-reward")] == [True, True]
+
+
+def test_a_task_before_and_after_training_is_diffed_once(run):
+    (heading,) = headings(run, "task=held/5")
+    assert "before-0-held/5-0" in heading and "against the same task after training" in heading
+
+
 def test_damage_is_counted_on_standard_error(run):
     with (run / "episodes/train-000001-a1.jsonl").open("ab") as file:
         file.write(b'{"id": "tor')

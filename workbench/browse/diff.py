@@ -1,12 +1,14 @@
 """Two episodes, from where they part."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher, unified_diff
-from itertools import zip_longest
+from itertools import groupby, islice, zip_longest
 
 from widgets.text import one_line, printable
-from workbench.browse.catalog import Catalog, Opened, Step
+from workbench.browse.catalog import Catalog, Opened, Step, batch_label
 from workbench.browse.entries import Entry, entries
+from workbench.browse.export import figure
 from workbench.runs.records import Episode
 
 
@@ -62,3 +64,36 @@ def as_patch(ours: Opened, theirs: Opened) -> str:
     names = [one_line(side.episode.id) for side in (ours, theirs)]
     patch = "\n".join(unified_diff(lines(ours.episode), lines(theirs.episode), names[0], names[1], lineterm=""))
     return printable(patch or f"{names[0]} and {names[1]} have the same transcript.") + "\n"
+
+
+def _group(opened: Opened) -> tuple[str, int]:
+    return opened.step.batch.name, opened.step.group_number(opened.row)
+
+
+def _worst_first(opened: Opened) -> tuple[bool, float]:
+    return opened.episode.reward is None, opened.episode.reward or 0
+
+
+def _scored(opened: Opened) -> str:
+    reward = opened.episode.reward
+    return f"{one_line(opened.episode.id)} ({'unscored' if reward is None else f'reward {figure(reward)}'})"
+
+
+def group_patches(catalog: Catalog, episodes: Iterable[Opened], ordered: bool) -> Iterator[str]:
+    """One labelled patch for each group: the worst of these episodes, or if `ordered` the first, against its rival."""
+    done: set[tuple[str, int]] = set()
+    for group, members in groupby(episodes, _group):
+        if group in done:
+            continue
+        ours = min(islice(members, 1 if ordered else None), key=_worst_first)
+        done.add(group)
+        place = f"{batch_label(ours.step.batch)}, group {one_line(ours.episode.group)}"
+        heading = "\n" * (len(done) > 1) + f"# {place}: {_scored(ours)}"
+        if found := rival(catalog, ours):
+            theirs, what = found
+            # A lone sample's rival is in another evaluation, whose turn would give the mirror image.
+            if len(theirs.step.group_of(theirs.row)) == 1:
+                done.add(_group(theirs))
+            yield f"{heading} against {what}, {_scored(theirs)}\n{as_patch(ours, theirs)}"
+        else:
+            yield f"{heading} is alone in its group.\n"

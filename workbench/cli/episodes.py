@@ -36,14 +36,6 @@ def _table(episodes: Iterable[Opened]) -> Iterator[str]:
         )
 
 
-def _patches(catalog: Catalog, episodes: Iterable[Opened]) -> Iterator[str]:
-    for opened in episodes:
-        if rival := diff.rival(catalog, opened):
-            yield diff.as_patch(opened, rival[0])
-        else:
-            yield f"{one_line(opened.episode.id)} is alone in its group.\n"
-
-
 def _marked(episodes: Iterable[Opened], marks: Marks, keep: bool, note: str | None) -> list[Opened]:
     chosen = list(episodes)
     for opened in chosen:
@@ -75,7 +67,7 @@ def _print(texts: Iterable[str]) -> bool:
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Only the first N.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object per episode.")
 @click.option("--markdown", is_flag=True, help="Whole transcripts, as Markdown.")
-@click.option("--diff", "as_diff", is_flag=True, help="Each against the best of its group.")
+@click.option("--diff", "as_diff", is_flag=True, help="Each group's worst match against its best.")
 @click.option("--bookmark/--remove-bookmark", default=None, help="Bookmark them, or remove bookmarks and notes.")
 @click.option("--note", metavar="TEXT", help="Bookmark them with this note.")
 def command(
@@ -94,14 +86,16 @@ def command(
     catalog = Catalog(open_run(run))
     marks = Marks(catalog.run).load()
     search = Search(catalog, parse(" ".join(where), catalog.components()), marks)
-    episodes: Iterable[Opened] = islice(search.episodes(), limit)
+    episodes: Iterable[Opened] = search.episodes()
     if bookmark is not None or note is not None:
-        episodes = _marked(episodes, marks, bookmark is not False, note)
+        episodes = _marked(islice(episodes, limit), marks, bookmark is not False, note)
     if as_json or markdown:
         render = export.as_json if as_json else export.as_markdown
-        found = _print(render(opened, marks) for opened in episodes)
+        found = _print(render(opened, marks) for opened in islice(episodes, limit))
+    elif as_diff:
+        found = _print(islice(diff.group_patches(catalog, episodes, bool(search.query.order)), limit))
     else:
-        found = _print(_patches(catalog, episodes) if as_diff else _table(episodes))
+        found = _print(_table(islice(episodes, limit)))
     if not found and not as_json:
         click.echo("No episode matches." if where else "The run has no episodes yet.", err=True)
     if catalog.skipped:
