@@ -200,3 +200,45 @@ def test_a_scorer_is_given_again_exactly_what_a_real_run_gave_it(tmp_path, rewar
     shutil.rmtree(run / expired.workspace)
     report = rewards(run, "--config", config, "--all")
     assert (changed(report), report["what_if"]["left_out"], report["what_if"]["newly_unscored"]) == ((0, 0), 1, 0)
+
+
+def launched(cli, project, run):
+    """A real evaluation, with a Python scorer."""
+    config = write_project(project, {"reward": {"components": MINE}}, mine="def score(episode):\n    return 0\n")
+    with scripted_endpoint(lambda body: RIGHT) as url:
+        cli("eval", config, "--endpoint", url, "--endpoint-model", "policy", "--output", run, "--plain")
+    return run
+
+
+def test_a_run_that_the_user_launched_is_scored_unasked_and_one_put_in_its_place_is_not(tmp_path, cli, rewards):
+    run = launched(cli, tmp_path / "project", tmp_path / "run")
+    (tmp_path / "project/mine.py").rename(tmp_path / "project/edited.py")
+    edit(tmp_path / "project/workbench.yaml", {"reward.components.mine.entry": "edited.py:score"})
+    assert rewards(run, "--try", RIGHT)["reward"] == 1
+    shutil.copy(tmp_path / "project/edited.py", tmp_path / "project/mine.py")
+    assert "mine" in rewards(run, "--all")["what_if"]["rescored"]
+    assert "not checked" not in cli("report", run).stdout
+
+    def is_asked_about(folder):
+        return "came with the run" in cli("rewards", folder, "--all", expect=2).stderr
+
+    assert is_asked_about(shutil.copytree(run, tmp_path / "copy"))
+    info = (run / "run.json").read_text()
+    for change in ({"created": 1.0}, {"project": "."}):
+        (run / "run.json").write_text(json.dumps(json.loads(info) | change))
+        assert is_asked_about(run)
+    (run / "run.json").write_text(info)
+    edit(run / "config.yaml", {"reward.components.mine.entry": "edited.py:score"})
+    assert is_asked_about(run)
+
+
+def test_a_project_inside_the_runs_folder_is_asked_about(tmp_path, cli):
+    run = launched(cli, tmp_path / "run/project", tmp_path / "run")
+    assert "came with the run" in cli("rewards", run, "--all", expect=2).stderr
+
+
+def test_what_an_edit_changes_is_printed_before_the_audit(tmp_path, cli):
+    run = record(tmp_path, HACKABLE, [STEP])
+    edit(tmp_path / "project/workbench.yaml", {"reward.components.shows_work.weight": 0.1})
+    changes, audit = cli("rewards", run, "--config", tmp_path / "project").stdout.split("The run as it was recorded:")
+    assert changes.startswith("shows_work: ×1.5 → 0.1") and "re-scored" in changes and "with a ranking" in audit

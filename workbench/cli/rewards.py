@@ -143,7 +143,7 @@ def command(
     limit: int,
     as_json: bool,
 ) -> None:
-    """Audit the rewards of RUN. With --config or --set, also re-score it and show what changes.
+    """Audit the rewards of RUN. With --config or --set, first re-score it and show what changes.
 
     Given a config in place of RUN, probe its reward on its tasks.
     """
@@ -171,8 +171,9 @@ def command(
     elif probe or recording is None:
         parts = [lab.probe(tasks)]
     else:
-        parts = [lab.audit(recording, check)]
-        parts += [lab.what_if(recording, everything)] if config or settings or everything else []
+        parts = [lab.what_if(recording, everything)] if config or settings or everything else []
+        audited = lab.audit(recording, check)
+        parts.append(Report(audited.data, ["The run as it was recorded:"] * bool(parts) + audited.lines))
     if write:
         path = draft.write().path
         parts.append(Report({"written": str(path)}, [f"Wrote {path}."]))

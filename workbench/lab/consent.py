@@ -12,6 +12,7 @@ from rewards.scorers.math import Math
 from rewards.scorers.service import Service
 from workbench.lab.draft import Draft
 from workbench.runs.run import Run
+from workbench.supervisor.launches import was_launched
 
 
 def only_reads_text(component: Scorer) -> bool:
@@ -33,6 +34,8 @@ def _entry(run: Run, draft: Draft) -> str:
 
 def is_trusted(run: Run | None, draft: Draft) -> bool:
     if draft.chosen or run is None:
+        return True
+    if draft.project and draft.folder and was_launched(run, draft.project, recorded=draft.path is None):
         return True
     with suppress(OSError):
         return _entry(run, draft) in _register().read_text(errors="replace").splitlines()

@@ -22,6 +22,7 @@ from workbench.runs.locate import is_run, remember
 from workbench.runs.records import ACTIVE_STATES, Evaluation, RunInfo, Status
 from workbench.runs.run import Run
 from workbench.runs.writer import RunWriter, replace_file
+from workbench.supervisor.launches import note_launch
 
 if TYPE_CHECKING:
     from workbench.config.project import Project
@@ -141,6 +142,7 @@ def start(project: "Project", output: Path | None = None, evaluation: Evaluation
             writer.create(info, resolved_text(project.config))
             if stated:
                 replace_file(folder / AT_LAUNCH, resolved_text(stated).encode())
+            note_launch(folder, info.created, project)
             _detach(writer, Status(state="starting", total_steps=steps), lock)
         except OSError as error:
             raise WorkbenchError(f"{folder}: cannot be written: {error.strerror}. Choose another --output.") from None
