@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import threading
 import zlib
@@ -146,6 +147,11 @@ def test_a_trained_run_gives_the_model_that_it_evaluated(tiny_model, tmp_path, t
     result = exported(run.rename(tmp_path / "moved"), tmp_path / "out")
     assert result["reloaded"]["from_record"] < 1e-3 < 0.02 < result["reloaded"]["base_from_record"]
     assert result["warnings"] == []
+    copy, evaluate, comparing = (shlex.split(command)[1:] for command in result["confirm"])
+    shutil.copy(*copy)
+    lwb(*evaluate)
+    said = lwb(*comparing).stdout
+    assert "moved-export-eval" in said and "nothing can be paired" not in said
 
 
 @pytest.mark.long
