@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -75,3 +76,18 @@ def test_a_newer_format_is_refused_and_nothing_outside_the_folder_is_read(tmp_pa
     RunWriter(tmp_path / "new").create(RunInfo(name="run", format=99), "")
     with pytest.raises(InputError, match="Upgrade"):
         open_run(str(tmp_path / "new"))
+
+
+def test_a_heartbeat_that_is_replaced_while_it_is_read_is_never_taken_for_a_lost_run(writer, monkeypatch):
+    beat = Status(state="running", supervisor=identify())
+    writer.status(beat)
+    run, opening = open_run(str(writer.folder)), Path.open
+
+    def open_after_a_longer_beat(path, mode="r", *arguments, **options):
+        if mode == "rb":
+            beat.activity = f"{beat.activity}, and more"
+            writer.status(beat)
+        return opening(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", open_after_a_longer_beat)
+    assert (run.status().state, run.status().activity.endswith("more")) == ("running", True)

@@ -52,12 +52,14 @@ class LocalFiles:
 
     def read(self, name: str, offset: int = 0, length: int | None = None) -> bytes:
         try:
-            found = (path := self._inside(name)).stat()
             # Opening a pipe would never end.
-            length = min(readable_length(offset, length), found.st_size - offset) if stat.S_ISREG(found.st_mode) else 0
-            if length <= 0:
+            if not stat.S_ISREG((path := self._inside(name)).stat().st_mode):
                 return b""
             with path.open("rb") as file:
+                # The size is the open file's, since a heartbeat may just have been replaced by a longer one.
+                length = min(readable_length(offset, length), os.fstat(file.fileno()).st_size - offset)
+                if length <= 0:
+                    return b""
                 file.seek(offset)
                 return file.read(length)
         except (FileNotFoundError, NotADirectoryError):
