@@ -3,6 +3,7 @@
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
 from workbench.limits import MOST_DEPTH, LimitError
@@ -41,9 +42,11 @@ def parse_yaml(source: bytes | str, *, lines: bool = False) -> Any:
         raise LimitError("larger than 1 MB")
     if b"&" in source if isinstance(source, bytes) else "&" in source:
         _check_expansion(source)
+    yaml = YAML() if lines else YAML(typ="safe", pure=True)
+    yaml.max_depth = MOST_DEPTH + 1  # It counts the innermost value as a level.
     try:
-        return (YAML() if lines else YAML(typ="safe", pure=True)).load(source)
-    except RecursionError:
+        return yaml.load(source)
+    except (MaxDepthExceededError, RecursionError):
         raise LimitError(_TOO_DEEP) from None
     except (TypeError, LookupError, AttributeError, AssertionError, OverflowError) as error:
         # The library raises all sorts for a tag, such as !!bool, on a value that does not fit it.
