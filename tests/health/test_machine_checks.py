@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import json
 import shutil
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.commands import wait_until
+from tests.support.commands import lwb, wait_until
 from tests.training.models import QWEN3_06B, QWEN3_8B
 from workbench.config.loading import load_project
 from workbench.health.checks import host
@@ -131,3 +132,15 @@ def test_presets_say_whether_they_fit_and_how_far_they_are_validated(setup):
     assert small["one-gpu"].plan.memory.training < 24 * GIB
     assert large["one-gpu"].plan is None and "does not fit" in large["one-gpu"].obstacle
     assert [option.preset for option in preset_options(config, None, []) if option.plan] == ["cpu"]
+
+
+def test_without_a_config_the_machine_alone_is_checked(tmp_path, gpus):
+    checks = json.loads(lwb("doctor", "--json", cwd=tmp_path, env=gpus(held=6)).stdout)["checks"]
+    said = {each["name"]: f"{each['message']} {each['fix']}" for each in checks}
+    assert "18.0 of 24.0 GiB free" in said["gpus"] and "lwb init" in said["config"]
+    lwb("doctor", "--smoke", cwd=tmp_path, expect=2)
+
+
+def test_an_interpreter_can_be_tried_before_there_is_a_config(tmp_path, interpreter):
+    python = interpreter()["runtime"]["python"]
+    assert f"runtime:\n  python: {python}" in lwb("runtime", "use", python, cwd=tmp_path).stdout

@@ -160,3 +160,20 @@ def test_tokenizer_with_more_tokens_than_the_model(setup, check):
 def test_model_with_more_ids_than_its_tokenizer(setup, check):
     result = check(setup(), "vocabulary")
     assert result.status == "ok" and f"{151936 - 258:,} of the model's ids have no token" in result.message
+
+
+def test_tools_count_towards_the_prompt_where_the_models_template_has_none(setup, check):
+    tool = {"type": "function", "function": {"name": "add", "description": "x" * 300}}
+    source = CALLS.replace('"policy",', f'"policy", "tools": [{tool}],') + "solve = lambda task: ask(task['messages'])"
+    config = setup(PYTHON_AGENT | {"training": {"context": 256, "max_tokens": 16}}, agent=source)
+    template = "{% for message in messages %}{{ message.content }}{% endfor %}"
+    (config.parent.parent / "model" / "chat_template.jinja").write_text(template)
+    episode, prompts = check(config, "episode", "prompts")
+    assert "offering 1 tool," in episode.message and prompts.status == "fail"
+
+
+def test_a_judge_that_refuses_is_not_blamed_on_the_tasks(setup, check):
+    with scripted_endpoint(lambda body: (401, {"error": {"message": "bad key"}})) as url:
+        judge = {"scorer": "judge", "url": url, "model": "j", "rubric": "Is it right?"}
+        results = check(setup({"reward": {"components": {"wise": judge}}}), "episode", "references")
+    assert all(each.status == "fail" and "key under reward.components.wise" in each.fix for each in results)

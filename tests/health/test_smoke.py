@@ -1,6 +1,7 @@
 """`doctor --smoke` trains a tiny model for real. The faults are put into ms-swift by a plugin."""
 
 import json
+import re
 
 import pytest
 
@@ -80,5 +81,5 @@ def test_report_of_a_trainer_that_dies_has_its_log_and_no_secret(setup, interpre
     [file] = config.parent.glob("runs/*/doctor-report.md")
     assert "no kernel image" in output and str(file) in output
     report = file.read_text()
-    assert "token [hidden] ```" in report and "````\n" in report and "max_tokens: 512" in report
+    assert re.search(r"token h\*+ ```", report) and "````\n" in report and "max_tokens: 512" in report
     assert not any(secret in report for secret in ("hf_NotARealToken", "hunter2", "abcdef0123456789"))

@@ -2,6 +2,7 @@ import json
 
 from tests.support.commands import episodes_of, lwb, write_project
 from tests.support.endpoint import scripted_endpoint
+from tests.support.model_files import write_model
 
 
 def test_json_is_alone_on_standard_output_and_skipped_lines_go_to_standard_error(write):
@@ -47,3 +48,12 @@ def test_evaluation_runs_the_drawn_split_and_only_the_reward_gets_the_solution(t
     episodes = episodes_of(tmp_path / "run")
     assert sorted(episode.task_id for episode in episodes) == sorted(held_out)
     assert [(episode.response, episode.reward) for episode in episodes] == [("{'level': 1}", 1)] * 3
+
+
+def test_a_configs_prompts_are_rendered_and_counted_in_its_models_tokens(tmp_path):
+    config = {"model": str(write_model(tmp_path / "model")), "training": {"context": 100, "max_tokens": 10}}
+    file = write_project(tmp_path, config, [{"question": text, "answer": "1"} for text in ("One?", "x" * 200)])
+    said = lwb("tasks", file, "--tokens").stdout
+    assert "<|im_start|>user\n    One?<|im_end|>" in said and "Tokens in a prompt" in said and "longest 219" in said
+    assert "! 1 over the 90 tokens" in said
+    assert "Give a config" in lwb("tasks", tmp_path / "train.jsonl", "--tokens", expect=2).stderr

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 import click
 from rich.console import Console
@@ -18,23 +19,24 @@ from widgets.text import one_line, printable
 from workbench.cli.eval import _endpoint
 from workbench.cli.following import plain_option
 from workbench.cli.run import settings_option
-from workbench.config.loading import load_project
+from workbench.config.loading import FILE_NAME, load_project
 from workbench.config.project import Project
 from workbench.errors import InputError, WorkbenchError
 from workbench.health.baseline import TASKS, take_baseline
 from workbench.health.checks import CHECKS
-from workbench.health.doctor import run_checks
+from workbench.health.doctor import check_machine, run_checks
 from workbench.health.result import Finding, Result, ok, warn, worst
 from workbench.runs.records import Status
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "bold red"}
-_NAME_WIDTH = 13
+_NAME_WIDTH, _LONGER_NAME_WIDTH = 13, 19
 
 
 class _Display:
     """Results go to standard output as they come, unless that is kept for JSON. Progress goes to standard error."""
 
-    def __init__(self, *, as_json: bool, plain: bool) -> None:
+    def __init__(self, name_width: int, *, as_json: bool, plain: bool) -> None:
+        self._name_width = name_width
         self.results: list[Result] = []
         self._as_json = as_json
         self._console = Console(stderr=as_json, highlight=False)
@@ -64,13 +66,13 @@ class _Display:
             return
         message, fix = printable(result.message), printable(result.fix)
         if self._plain:
-            click.echo(f"{result.status:<4}  {result.name:<{_NAME_WIDTH}}  {message}")
+            click.echo(f"{result.status:<4}  {result.name:<{self._name_width}}  {message}")
             if fix:
                 click.echo(f"      fix: {fix}")
             return
         row = Table.grid(padding=(0, 2))
         row.add_column(width=4)
-        row.add_column(min_width=_NAME_WIDTH, no_wrap=True)
+        row.add_column(min_width=self._name_width, no_wrap=True)
         row.add_column(overflow="fold")
         row.add_row(Text(result.status, _COLOURS[result.status]), Text(result.name, "bold"), Text(message))
         self._console.print(row)
@@ -78,12 +80,16 @@ class _Display:
             # The terminal wraps it, so that a command in it can be copied whole.
             self._console.print(Text(f"      fix: {fix}", "cyan"), soft_wrap=True)
 
-    def finish(self) -> None:
+    def sum_up(self) -> None:
         if self._as_json:
             click.echo(json.dumps({"checks": [dataclasses.asdict(result) for result in self.results]}))
             return
         counts = Counter(result.status for result in self.results)
         click.echo(f"\n{counts['ok']} ok, {counts['warn']} to look at, {counts['fail']} failed.")
+
+    def finish(self) -> NoReturn:
+        self.sum_up()
+        sys.exit(int(worst(self.results) == "fail"))
 
 
 def _baseline(project: Project, endpoint: str | None, tasks: int, display: _Display) -> None:
@@ -111,7 +117,7 @@ def _smoke(project: Project, display: _Display) -> None:
 
 
 @click.command("doctor")
-@click.argument("config", type=click.Path(path_type=Path), default=".")
+@click.argument("config", type=click.Path(path_type=Path), required=False)
 @click.option("--baseline", is_flag=True, help="Also sample the untrained model, to see whether it can learn.")
 @click.option("--endpoint", metavar="URL", help="Take the baseline from this OpenAI-compatible server.")
 @click.option("--limit", type=click.IntRange(min=1), default=TASKS, metavar="N", help="Tasks in the baseline.")
@@ -127,7 +133,7 @@ def _smoke(project: Project, display: _Display) -> None:
 @plain_option
 @click.option("--json", "as_json", is_flag=True, help="Print the checks as JSON.")
 def command(
-    config: Path,
+    config: Path | None,
     baseline: bool,
     endpoint: str | None,
     limit: int,
@@ -137,14 +143,22 @@ def command(
     plain: bool,
     as_json: bool,
 ) -> None:
-    """Check that CONFIG will start and can learn. Exits with 1 if a check fails."""
-    display, url = _Display(as_json=as_json, plain=plain), endpoint and _endpoint(endpoint)
+    """Check that CONFIG will start and can learn. Exits with 1 if a check fails.
+
+    Default: the workbench.yaml here. Without one, only the machine is checked.
+    """
+    url = endpoint and _endpoint(endpoint)
+    display = _Display(_LONGER_NAME_WIDTH if baseline or url or smoke else _NAME_WIDTH, as_json=as_json, plain=plain)
+    if not (config or baseline or url or smoke or only or settings or Path(FILE_NAME).exists()):
+        for result in check_machine(Path.cwd()):
+            display.add(result)
+        display.finish()
     try:
-        project = load_project(config, settings)
+        project = load_project(config or Path(), settings)
     except InputError as error:
         if as_json:
             display.results = [Finding.of_error(InputError(line)).named("config") for line in str(error).splitlines()]
-            display.finish()
+            display.sum_up()
         raise
     with display.working():
         run_checks(project, display.add, on_start=display.checking, only=only or None)
@@ -153,4 +167,3 @@ def command(
         if smoke:
             _smoke(project, display)
     display.finish()
-    sys.exit(int(worst(display.results) == "fail"))

@@ -16,12 +16,17 @@ from workbench.runtime.pins import WANTED, Flavour, flavour_for
 from workbench.training.cards import detect_cards
 
 
-def _config_file(config: Path) -> Path:
-    load_project(config)
+def _config_file(config: Path | None) -> Path | None:
+    if config is None and not Path(FILE_NAME).is_file():
+        return None
+    load_project(config := config or Path())
     return config / FILE_NAME if config.is_dir() else config
 
 
-def _point(file: Path, python: str) -> None:
+def _point(file: Path | None, python: str) -> None:
+    if file is None:
+        click.echo(f"To train with it, add this to a config (`lwb init` makes one):\n\nruntime:\n  python: {python}")
+        return
     editing.save(file, editing.edited(file.read_bytes().decode(), {"runtime.python": python}))
     click.echo(f"{file} now trains with {python}\nCheck it with: lwb doctor {shlex.quote(str(file))}")
 
@@ -44,21 +49,18 @@ def command() -> None:
 @plain_option
 def install(config: Path | None, flavour: Flavour | None, output: Path | None, python: str | None, plain: bool) -> None:
     """Build a pinned environment, and make it CONFIG's runtime.python. Default: the workbench.yaml here, if any."""
-    file = _config_file(config or Path()) if config or Path(FILE_NAME).is_file() else None
+    file = _config_file(config)
     preset = load_project(file).config.hardware.preset if file else "auto"
     flavour = flavour or flavour_for("cpu" if preset == "auto" and not detect_cards() else preset)
     with installing(plain) as show:
         built = build(flavour, output or default_folder(flavour), show, python)
-    if file:
-        _point(file, str(built))
-    else:
-        click.echo(f"To train with it, add this to a config:\n\nruntime:\n  python: {built}")
+    _point(file, str(built))
 
 
 @command.command()
 @click.argument("python", type=click.Path(readable=False))
-@click.argument("config", type=click.Path(path_type=Path), default=".")
-def use(python: str, config: Path) -> None:
+@click.argument("config", type=click.Path(path_type=Path), required=False)
+def use(python: str, config: Path | None) -> None:
     """Make PYTHON, an interpreter or a virtual environment with ms-swift, CONFIG's runtime.python."""
     file, found = _config_file(config), interpreter(python, Path.cwd())
     require(found)

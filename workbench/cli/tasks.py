@@ -1,23 +1,28 @@
 """`lwb tasks`."""
 
 import json
+import textwrap
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import click
 
-from widgets.text import one_line
+from widgets.text import one_line, printable
 from workbench.browse.entries import marked_text
 from workbench.errors import InputError
 from workbench.images import with_data_urls
 from workbench.tasks.files import SPLITS, Split, TaskFiles
 from workbench.tasks.preview import Preview, described, preview
 from workbench.tasks.settings import Columns
-from workbench.tasks.survey import Survey, Tally, survey
+from workbench.tasks.survey import Survey, Tally, characters, survey
 from workbench.tasks.task import Task
+
+if TYPE_CHECKING:
+    from workbench.health.task_tokens import TaskTokens
 
 _SHOWN = 3
 _WIDTH = 300
+_RENDERED = 4000
 
 
 def _note(text: str) -> None:
@@ -54,14 +59,17 @@ def _show_tally(what: str, tally: Tally) -> None:
         click.echo(one_line(f"! {tally.count:,} {what}, first at {tally.examples[0]}"))
 
 
-def _show_survey(whole: Survey) -> None:
+def _show_survey(whole: Survey, tokens: "TaskTokens | None") -> None:
     click.echo()
+    unit = "Tokens" if tokens else "Characters"
     for split, found in whole.splits.items():
         lengths = f"median {found.percentile(50):,}, 95% {found.percentile(95):,}, longest {found.percentile(100):,}"
         name = f"{split}: " if len(whole.splits) > 1 else ""
-        click.echo(f"{name}{found.tasks:,} task{'s' * (found.tasks != 1)}. Characters in a prompt: {lengths}.")
+        click.echo(f"{name}{found.tasks:,} task{'s' * (found.tasks != 1)}. {unit} in a prompt: {lengths}.")
         if found.with_images:
             click.echo(f"{found.with_images:,} with images.")
+        if tokens:
+            _show_tally(f"over the {tokens.room:,} tokens that leave room for a reply", found.too_long)
         _show_tally("with the prompt of an earlier task", found.duplicates)
         _show_tally("of those with another reference", found.conflicts)
         _show_tally("without a reference", found.no_reference)
@@ -69,12 +77,25 @@ def _show_survey(whole: Survey) -> None:
         _show_tally(f"in both {earlier} and {later}", tally)
 
 
+def _is_config(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml") or path.is_dir()
+
+
+def _tokens(path: Path) -> "TaskTokens":
+    from workbench.config.loading import load_project
+    from workbench.health.task_tokens import TaskTokens
+
+    if not _is_config(path):
+        raise InputError("--tokens needs a model. Give a config in place of the task file.")
+    return TaskTokens(load_project(path))
+
+
 def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Path]:
     if not file.strip():
         raise InputError("FILE is empty. Give a task file, a config or hf://OWNER/DATASET.")
     path = Path(file).expanduser()
     files, folder = TaskFiles(train=file), Path()
-    if path.suffix.lower() in (".yaml", ".yml") or path.is_dir():
+    if _is_config(path):
         from workbench.config.loading import load_project
 
         project = load_project(path)
@@ -90,6 +111,9 @@ def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Pat
     "--split", type=click.Choice(SPLITS, case_sensitive=False), default="train", help="Of a config or dataset."
 )
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show the first N tasks, and read no further.")
+@click.option(
+    "--tokens", "in_tokens", is_flag=True, help="Render a config's prompts, and count their tokens."
+)
 @click.option("--prompt", metavar="COLUMN", help="As tasks.columns.prompt in a config.")
 @click.option("--reference", metavar="COLUMN", help="As tasks.columns.reference.")
 @click.option("--id", "own_id", metavar="COLUMN", help="As tasks.columns.id.")
@@ -99,6 +123,7 @@ def command(
     as_json: bool,
     split: str,
     limit: int | None,
+    in_tokens: bool,
     prompt: str | None,
     reference: str | None,
     own_id: str | None,
@@ -122,12 +147,16 @@ def command(
         _note(note)
     if first.problem:
         raise InputError(first.problem)
+    tokens = _tokens(Path(file).expanduser()) if in_tokens else None
     _show_columns(first)
     for task in files.load(chosen, folder, limit or _SHOWN) if files.drawn else first.tasks[: limit or _SHOWN]:
         _show_task(task)
+        if tokens:
+            click.echo("  As the model reads it, before an agent adds its own instructions and tools:")
+            click.echo(textwrap.indent(printable(tokens.text(task)[:_RENDERED]), "    "))
     if limit is None:
-        whole = survey(files, folder)
+        whole = survey(files, folder, length=tokens or characters, longest=tokens.room if tokens else None)
         for note in whole.notes:
             if note not in first.notes:
                 _note(note)
-        _show_survey(whole)
+        _show_survey(whole, tokens)

@@ -36,7 +36,8 @@ def _scored(episodes: list[Episode]) -> Finding:
     if not failed:
         solved = sum(bool(episode.success) for episode in episodes)
         mean = fmean(episode.reward or 0 for episode in episodes)
-        return ok(f"{solved} of {len(episodes)} episodes solve their task. The mean reward is {mean:.2f}.")
+        message = f"{solved} of {len(episodes)} episodes solve their task. The mean reward is {mean:.2f}."
+        return ok(message) if solved else warn(message, "Read a few, to see whether the model or the scorer is wrong.")
     [(cause, _)] = Counter((episode.error or "").partition("\n")[0] for episode in failed).most_common(1)
     return (fail if len(failed) == len(episodes) else warn)(
         f"{len(failed)} of {len(episodes)} episodes crashed or could not be scored. Most often: {cause}",

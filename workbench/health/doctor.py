@@ -1,12 +1,20 @@
 """Runs every check, and goes on after one has failed."""
 
+import sys
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
 
+from workbench.config.loading import FILE_NAME
 from workbench.config.project import Project
 from workbench.errors import WorkbenchError
 from workbench.health.checks import CHECKS, Check
-from workbench.health.result import Finding, Result, fail, warn
+from workbench.health.checks.hardware import gpus_of
+from workbench.health.checks.stack import packages_in
+from workbench.health.machine import survey_machine
+from workbench.health.result import Finding, Result, fail, ok, warn
 from workbench.health.subject import Subject
+from workbench.training.cards import GIB
 
 
 def _make(check: Check, subject: Subject, earlier: list[Result]) -> Finding | None:
@@ -41,3 +49,20 @@ def run_checks(
             if on_result:
                 on_result(results[-1])
     return results
+
+
+def check_machine(folder: Path) -> list[Result]:
+    """What can be said of a new machine before there is a config."""
+    machine = survey_machine(folder)
+    try:
+        packages = packages_in(sys.executable)
+    except WorkbenchError as error:
+        packages = replace(Finding.of_error(error), status="warn")
+    findings = {
+        "gpus": gpus_of(machine, "auto"),
+        "ram": ok(f"{machine.ram_free / GIB:.1f} of {machine.ram / GIB:.1f} GiB are free."),
+        "disk": ok(f"{folder} has {machine.disk_free / GIB:,.1f} GiB free."),
+        "packages": packages,
+        "config": warn(f"There is no {FILE_NAME} here, so only the machine was checked.", "Make one with `lwb init`."),
+    }
+    return [finding.named(name) for name, finding in findings.items()]

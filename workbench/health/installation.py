@@ -73,7 +73,10 @@ def require(python: str, *packages: str) -> None:
     missing = [name for name in _EXTRAS if name in (*packages, "ms-swift", "torch") and name not in versions]
     if missing:
         command = install_command(python, _EXTRAS[missing[0]])
-        raise WorkbenchError(f"This needs {' and '.join(missing)}. Install with:\n\n    {command}\n")
+        raise WorkbenchError(
+            f"This needs {' and '.join(missing)}. Install with:\n\n    {command}\n\n"
+            "Or build a pinned environment with `lwb runtime install`, or name yours with `lwb runtime use PYTHON`."
+        )
     if not versions["ms-swift"].startswith("4.6.") or "msgspec" not in versions:
         command = shlex.join([python, "-m", "pip", "install", "ms-swift>=4.6,<4.7", "msgspec"])
         raise WorkbenchError(

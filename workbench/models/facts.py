@@ -35,11 +35,16 @@ class ModelFacts:
     def context(self) -> int | None:
         return self.shape.context if self.shape else None
 
+    @property
+    def size(self) -> str | None:
+        if not (number := self.parameters):
+            return None
+        return f"{number / 1e9:.1f}B" if number >= 999.5e6 else f"{number / 1e6:.3g}M"
+
     def __str__(self) -> str:
-        size = self.parameters or 0
         parts = [
             self.architecture,
-            size and (f"{size / 1e9:.1f}B parameters" if size >= 1e9 else f"{size / 1e6:.0f}M parameters"),
+            self.size and f"{self.size} parameters",
             self.has_vision and "vision",
             self.context and f"context {self.context:,}",
             f"a template {'with' if self.supports_tools else 'without'} tools" if self.has_template else "no template",

@@ -1,6 +1,8 @@
 """Checks of the agent."""
 
+from widgets.lines import count
 from workbench.errors import InputError
+from workbench.health.checks.reward import service_fix
 from workbench.health.result import Finding, fail, ok, warn
 from workbench.health.subject import Subject
 from workbench.tasks.names import fold
@@ -32,7 +34,8 @@ def rehearsed(subject: Subject) -> Finding:
     if episode.reward is None:
         return fail(
             f"An episode with a wrong answer cannot be scored: {error}",
-            "The reward has to give a number for any reply. Return 0 for a wrong one, and raise only for a fault.",
+            service_fix(subject, (name for name, part in episode.components.items() if part.error))
+            or "The reward has to give a number for any reply. Return 0 for a wrong one, and raise only for a fault.",
         )
     if episode.end == "crash":
         return warn(
@@ -44,6 +47,6 @@ def rehearsed(subject: Subject) -> Finding:
             f"The agent was still busy after {episode.seconds:.0f} s, with a model that answers at once.",
             "Give its tools deadlines, since a step waits for its slowest episode.",
         )
-    tools = f", offering {len(episode.tools)} tools" if episode.tools else ""
-    calls = f"{len(episode.turns)} call{'s' * (len(episode.turns) > 1)}"
+    tools = f", offering {count(len(episode.tools), 'tool')}" if episode.tools else ""
+    calls = count(len(episode.turns), "call")
     return ok(f"Against a stand-in for the model, the agent made {calls}{tools}, and the episode was scored.")

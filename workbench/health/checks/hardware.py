@@ -4,7 +4,7 @@ import math
 import os
 
 from workbench.health.installation import package_versions, release
-from workbench.health.machine import Gpu, orphaned_engines
+from workbench.health.machine import Gpu, Machine, orphaned_engines
 from workbench.health.presets import VALIDATION
 from workbench.health.result import Finding, fail, ok, warn
 from workbench.health.subject import Subject
@@ -22,14 +22,17 @@ def _describe(gpu: Gpu) -> str:
 
 
 def gpus(subject: Subject) -> Finding:
-    machine, hardware = subject.machine(), subject.config.hardware
-    if machine.driver_fault and hardware.preset != "cpu":
+    return gpus_of(subject.machine(), subject.config.hardware.preset)
+
+
+def gpus_of(machine: Machine, preset: str) -> Finding:
+    if machine.driver_fault and preset != "cpu":
         return fail(
             f"The NVIDIA driver does not answer: {machine.driver_fault}.",
             "See what nvidia-smi says. After a driver update, reboot. To do without GPUs, set hardware.preset: cpu.",
         )
     if not machine.gpus:
-        if machine.driver and hardware.preset != "cpu":
+        if machine.driver and preset != "cpu":
             return warn(f"Driver {machine.driver} is here, but no GPU is visible.", "Check CUDA_VISIBLE_DEVICES.")
         return ok("There is no GPU. The CPU is enough for a model of a few hundred million parameters.")
     message = " ".join([f"Driver {machine.driver}, CUDA {machine.cuda}.", *map(_describe, machine.gpus)])

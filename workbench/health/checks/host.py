@@ -22,7 +22,7 @@ _OWN_PORTS = ("vllm_server_port", "vllm_server_group_port")
 
 
 def _gib(size: float) -> str:
-    return f"{size / GIB:.1f} GiB"
+    return f"{size / GIB:.1f} GiB" if size >= GIB / 10 else f"{math.ceil(size / 2**20)} MiB"
 
 
 def ram(subject: Subject) -> Finding | None:
@@ -41,7 +41,7 @@ def ram(subject: Subject) -> Finding | None:
     message = f"The run needs about {_gib(need)} of RAM, and {_gib(machine.ram_free)} of {_gib(machine.ram)} are free."
     if need <= machine.ram_free:
         return ok(message)
-    fix = "Use a smaller model, fewer processes or tuner: lora."
+    fix = f"Use a smaller model{', or fewer processes' * (plan.ranks > 1)}{', or tuner: lora' * full}."
     if plan.sampler == "colocated" and plan.ranks > 1:
         fix += " The preset rollout-server keeps no weights in RAM."
     return fail(message, fix) if need > machine.ram else warn(message, f"End other programs. {fix}")

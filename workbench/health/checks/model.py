@@ -1,6 +1,7 @@
 """Checks of the model that need neither its weights nor torch."""
 
 import heapq
+import json
 
 from workbench.errors import InputError, WorkbenchError
 from workbench.health.result import Finding, fail, ok, warn
@@ -53,7 +54,12 @@ def _added_by_agent(subject: Subject, prompts: Prompts) -> int | None:
         return None
     if episode is None or not episode.turns:
         return None
-    first_call = prompts.render(episode.messages[: episode.turns[0].message], episode.tools)
+    messages = episode.messages[: episode.turns[0].message]
+    if episode.tools and not prompts.template.supports_tools:
+        # ms-swift then writes them into the prompt itself, as JSON among a few sentences that are not counted here.
+        *earlier, last = messages
+        messages = [*earlier, last | {"content": f"{json.dumps(episode.tools)}\n{last['content']}"}]
+    first_call = prompts.render(messages, episode.tools)
     return len(first_call.ids) - _count(prompts, subject.tasks()["train"][0])
 
 

@@ -1,6 +1,7 @@
 """Checks of the reward: that it loads, accepts right answers, refuses junk and does not hide its errors."""
 
 import asyncio
+from collections.abc import Iterable
 
 from rewards import probes
 from rewards.scorers.model_judge import ModelJudge
@@ -15,6 +16,13 @@ _USERS_OWN = ("python", "command", "http")
 
 def environment_scores(subject: Subject) -> list[str]:
     return [name for name, part in subject.config.reward.components.items() if part.scorer == "environment"]
+
+
+def service_fix(subject: Subject, failed: Iterable[str]) -> str:
+    """Empty unless one of the failed components calls a judge or a service, which no change to the tasks will mend."""
+    parts = subject.config.reward.components
+    name = next((name for name in failed if isinstance(parts.get(name), Service)), None)
+    return f"Check the address and the key under reward.components.{name}, and what that server says." if name else ""
 
 
 def loads(subject: Subject) -> Finding:
@@ -49,11 +57,19 @@ def _sample(subject: Subject) -> list[Task]:
     return list({task.id: task for task in [*kinds.values(), *spread]}.values())[:count]
 
 
+def for_probes(tasks: list[Task], agent: str | None) -> list[probes.Task]:
+    """`agent` is its kind, where that is known. A chat agent has no tools but a task's own."""
+    return [
+        probes.Task(task.messages, task.reference, task.fields, agent != "chat" or bool(task.fields.get("tools")))
+        for task in tasks
+    ]
+
+
 @once
 def _probed(subject: Subject) -> tuple[list[Task], list[probes.Finding]]:
     async def probe(tasks: list[Task]) -> list[probes.Finding]:
         async with subject.reward() as reward:
-            return await probes.run(reward, [probes.Task(t.messages, t.reference, t.fields) for t in tasks])
+            return await probes.run(reward, for_probes(tasks, subject.config.agent.kind))
 
     subject.reward_notes()
     tasks = _sample(subject)
@@ -81,6 +97,8 @@ def references(subject: Subject) -> Finding | None:
         cause = (trial.verdict.error or "").strip().partition("\n")[0]
         count = f"{len({each.task for each in broken})} of {len(tasks)} tasks tried"
         message = f"The reward fails on {count}, such as {tasks[trial.task].id}: {cause}"
+        if fix := service_fix(subject, (name for name, part in trial.verdict.components.items() if part.error)):
+            return fail(message, fix)
         if not scored and subject.config.agent.kind != "chat" and subject.rehearsal().reward is not None:
             return warn(message, "It does score a real episode, so it may just need the agent's workspace or turns.")
         return fail(message, "Give every task the columns that the reward reads, or change the reward.")

@@ -33,7 +33,10 @@ def _backends(plan: Plan) -> list[str]:
 
 
 def packages(subject: Subject) -> Finding:
-    python = subject.project.training_python
+    return packages_in(subject.project.training_python)
+
+
+def packages_in(python: str) -> Finding:
     require(python)
     versions = package_versions(python)
     return ok(f"{', '.join(f'{name} {versions[name]}' for name in _SHOWN if name in versions)}, in {python}.")

@@ -45,7 +45,8 @@ def duplicates(subject: Subject) -> Finding:
         tasks = subject.tasks()[split]
         if found.duplicates.count and (copies := len(tasks) - len({repr((t.messages, t.fields)) for t in tasks})):
             return warn(
-                f"{copies:,} {split} tasks are copies. A prompt is first repeated at {found.duplicates.examples[0]}.",
+                f"{copies:,} {split} {'task is a copy' if copies == 1 else 'tasks are copies'}. "
+                f"A prompt is first repeated at {found.duplicates.examples[0]}.",
                 "Remove them, unless they are meant to count several times.",
             )
     return ok("No task is repeated.")

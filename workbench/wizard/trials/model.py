@@ -13,7 +13,6 @@ def looked_up(project: Project, tell: Tell) -> list[Block]:
     subject, config = Subject(project), project.config
     tell([], "looking it up")
     facts, finding = subject.model(), available(subject)
-    size = facts.parameters
     where = (
         f"It is in {facts.files.source}." if facts.files.on_disk else f"The run downloads it from {facts.files.source}."
     )
@@ -21,7 +20,7 @@ def looked_up(project: Project, tell: Tell) -> list[Block]:
         note("ok", where) if finding.status == "ok" else finding.named(""),
         Excerpt(config.model),
         Fact("class", facts.architecture or "unknown"),
-        Fact("size", "unknown" if size is None else f"{size / 1e9:.1f}B" if size >= 1e9 else f"{size / 1e6:.3g}M"),
+        Fact("size", facts.size or "unknown"),
         Fact("context", f"{facts.context:,} tokens" if facts.context else "unknown"),
         Fact("tools", "its template has them" if facts.supports_tools else "not in its template"),
     ]

@@ -6,7 +6,7 @@ from rewards import RewardError, probes
 from widgets.lines import count, number
 from workbench.config.project import Project
 from workbench.errors import InputError
-from workbench.health.checks.reward import environment_scores, loads, mostly_wins
+from workbench.health.checks.reward import environment_scores, for_probes, loads, mostly_wins
 from workbench.health.subject import Subject
 from workbench.lab import trials
 from workbench.lab.consent import is_paid
@@ -36,7 +36,7 @@ async def _probe(subject: Subject, tasks: list[Task]) -> list[probes.Finding]:
     try:
         async with subject.reward() as reward:
             await reward.check()
-            return await probes.run(reward, [probes.Task(each.messages, each.reference, each.fields) for each in tasks])
+            return await probes.run(reward, for_probes(tasks, subject.config.agent.kind))
     except RewardError as error:
         raise InputError(str(error)) from None
 
