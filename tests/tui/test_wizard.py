@@ -149,3 +149,22 @@ async def test_an_earlier_run_becomes_a_new_config_beside_the_old_one(wizard, tm
         await user.press("w")
     assert load_project(tmp_path / "workbench-2.yaml").config == load_project(config).config
     assert config.read_text() == before
+
+
+async def test_a_step_key_leaves_the_widened_pane(wizard):
+    async with wizard() as user:
+        await user.press("enter", "7")
+        await choose(user, "» See the commands")
+        await user.press("2")
+        await user.sees("[Model]", "▸model")
+
+
+async def test_typing_a_choices_name_in_a_list_sets_off_no_other_key(wizard):
+    async with wizard() as user:
+        await user.press("enter")
+        await user.sees("reference column Answer")
+        await choose(user, "reference column")
+        await user.press(*"question")
+        await user.sees("[Tasks]", "Enter chooses")
+        await choose(user, "Other")
+        await user.sees("▸reference column Other")

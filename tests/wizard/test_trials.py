@@ -11,6 +11,7 @@ from tests.health.conftest import gpus  # noqa: F401 - a fixture
 from tests.support.commands import marked_processes, wait_until, write_project
 from tests.support.endpoint import scripted_endpoint
 from tests.support.model_files import write_model
+from tests.support.tiny_model import make_tiny_model
 from workbench.health.result import Result
 from workbench.wizard import origins
 from workbench.wizard.report import Excerpt, Fact
@@ -136,3 +137,23 @@ def test_a_cancelled_trial_leaves_no_process(project, monkeypatch, tmp_path):
     attempt.cancel()
     assert not any(isinstance(block, Result) for report in reports for block in report.blocks)
     wait_until(lambda: not marked_processes(tmp_path), 60)
+
+
+def test_a_gpu_preset_is_planned_on_a_machine_without_one(project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    draft = project({"hardware": {"preset": "one-gpu"}})
+    status, said = tried("hardware", draft)
+    assert status != "ok" and "--host HOST" in said and "Estimated peak" in said
+    assert "--per_device_train_batch_size" in tried("training", draft)[1]
+
+
+@pytest.mark.long
+@pytest.mark.training
+def test_the_model_shows_its_prompt_with_the_agents_tools_and_passes_the_smoke_test(project, tmp_path):
+    model = str(make_tiny_model(tmp_path / "tiny"))
+    training = {"tasks_per_step": 1, "samples_per_task": 2, "max_tokens": 4}
+    draft = with_starter_agent(project({"model": model, "training": training, "hardware": {"preset": "cpu"}}))
+    prompt = tried("episode", draft)[1].partition("The model reads")[2]
+    assert '"calculator"' in prompt and "Turn 1 would train" in prompt
+    status, said = tried("smoke", draft)
+    assert status == "ok" and "It went on with step 3" in said

@@ -26,7 +26,7 @@ ACTIONS = {
         Action("ctrl+r", "sign_in", "Reconnect now, and let ssh ask for a password or a host key"),
         Action("escape", "back", "Back", "back"),
         Action("question_mark", "help", "Help", "help"),
-        Action("q", "app.quit", "Quit; runs keep going", "quit"),
+        Action("q", "quit", "Quit; runs keep going", "quit"),
     ],
     "runs": [
         Action("enter", "open", "Open the run", "open"),
@@ -47,6 +47,10 @@ ACTIONS = {
         Action("enter", "choose", "Change the setting, or do what the row says", "choose"),
         Action("right,l,n", "step(1)", "Next step", "step"),
         Action("left,h,p", "step(-1)", "Previous step"),
+        *(
+            Action(str(at + 1), f"go({at})", f"To {name}")
+            for at, name in enumerate(("Tasks", "Model", "Agent", "Reward", "Hardware", "Training", "Review"))
+        ),
         Action("plus,equals_sign", "weigh(1)", "Raise the component's weight", "weigh"),
         Action("minus", "weigh(-1)", "Lower the component's weight"),
         Action("J", "shift(1)", "Move the component or service down", "move"),

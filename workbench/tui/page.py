@@ -10,7 +10,7 @@ from textual.screen import Screen
 from widgets.label import Bar, Notice
 from widgets.lines import Part
 from widgets.text import printable
-from workbench.errors import LinkError, WorkbenchError
+from workbench.errors import InputError, LinkError, WorkbenchError
 from workbench.tui.actions import ACTIONS, Action, bindings, key_name
 from workbench.tui.lanes import Job, Lanes
 from workbench.tui.prompt import Prompt, Question
@@ -122,6 +122,8 @@ class Page(Screen[None]):
         def answered(answer: str) -> None:
             if answer.lower() in ("y", "yes"):
                 then()
+            elif answer.lower() not in ("", "n", "no"):
+                raise InputError(f"Answer y or n. {question}")
 
         self.prompt.ask(Question(question, answered, advice=lambda _: "y or n"))
 
@@ -167,6 +169,9 @@ class Page(Screen[None]):
             self.app.pop_screen()
         elif page := self.above():
             self.app.switch_screen(page)
+
+    def action_quit(self) -> None:
+        self.app.exit()
 
     def action_help(self) -> None:
         from workbench.tui.help.screen import Help

@@ -70,7 +70,7 @@ class Lab(Page):
         return Runs()
 
     def can(self, action: str) -> bool:
-        if action in ("back", "app.quit", "help"):
+        if action in ("back", "quit", "help"):
             return action == "back" or not self.panes.typing
         if self._reading is None or self.panes.typing:
             return False

@@ -90,7 +90,7 @@ class Review(Page):
         return bool(self._tasks) or action not in ("review", "edit", "pane")
 
     def action_pane(self) -> None:
-        (self._rows if self._reader.has_focus else self._reader).focus()
+        self.set_focus(self._rows if self.focused is self._reader else self._reader)
 
     def action_review(self, review: str) -> None:
         self._before.append((self._rows.cursor, task := self._tasks[self._rows.cursor]))

@@ -1,5 +1,6 @@
 """The seven steps: moving between them, keeping the draft, saving and launching."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,14 +24,14 @@ from workbench.wizard.origins import MODELS
 from workbench.wizard.report import Excerpt
 from workbench.wizard.starter import with_starter_agent
 from workbench.wizard.steps import STEPS
-from workbench.wizard.trials import SERVED
+from workbench.wizard.trials import REVIEWS, SERVED
 
 
 class Wizard(Trying):
     SCOPE = "wizard"
     BINDINGS = bindings(SCOPE)
     HELP_TEXT = (
-        "1 to 7 go straight to a step. Beside each: ✓ it works, ! look at it, ✗ it fails, … it is being tried.\n"
+        "Beside each step: ✓ it works, ! look at it, ✗ it fails, … it is being tried.\n"
         "A dim value is a default. The draft is kept when you quit, and nothing is written until you save or launch."
     )
 
@@ -70,19 +71,21 @@ class Wizard(Trying):
         if 0 <= self.at + by < len(STEPS):
             self._go(self.at + by)
 
-    def on_key(self, event: events.Key) -> None:
-        if not self.prompt.question and event.key in [str(number + 1) for number in range(len(STEPS))]:
-            self._go(int(event.key) - 1)
+    def action_go(self, step: int) -> None:
+        self._go(step)
 
     def on_click(self, event: events.Click) -> None:
         if not self.prompt.question and (step := self.step_at(event)) is not None:
             self._go(step)
 
     def can(self, action: str) -> bool:
+        if self.picker:
+            # People type the name of their choice, and its letters must not undo, save or quit.
+            return action in ("choose", "back", "help", "pane")
         return bool(self._earlier) if action == "undo" else super().can(action)
 
     def retreat(self) -> bool:
-        if self.has_class("-zoomed") or self.reader.has_focus:
+        if self.has_class("-zoomed") or self.focused is self.reader:
             self.remove_class("-zoomed")
             self.set_focus(self.rows)
             return True
@@ -116,6 +119,7 @@ class Wizard(Trying):
             Entry(f"» Save {name}", self.action_save, help=_SAVE.format(self.draft.path), shows=yaml),
             Entry("» See the commands", self.action_zoom, help="Ports are chosen anew at launch.", trial="commands"),
             Entry("» Take a baseline", partial(self.start, "baseline"), help=_BASELINE, trial="baseline"),
+            Entry("» Run a smoke test", partial(self.start, "smoke"), help=_SMOKE, trial="smoke"),
         ]
 
     def _offer(self, model: str, gibibytes: int) -> Entry:
@@ -141,13 +145,12 @@ class Wizard(Trying):
 
     def action_undo(self) -> None:
         earlier = self._earlier[:-1]
-        self.picker = None
         self.change(replace(self.draft, text=self._earlier[-1]))
         self._earlier = earlier
 
     def action_pane(self) -> None:
         self.remove_class("-zoomed")
-        self.set_focus(self.rows if self.reader.has_focus else self.reader)
+        self.set_focus(self.rows if self.focused is self.reader else self.reader)
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
@@ -170,7 +173,6 @@ class Wizard(Trying):
             return self.complain("An editor cannot be opened from this terminal.")
         except InputError:
             return self.confirm("That is not valid YAML. Edit it again?", partial(self.action_editor, text))
-        self.picker = None
         return self.change(draft)
 
     def _save(self, then: Callable[[], object]) -> None:
@@ -190,7 +192,7 @@ class Wizard(Trying):
 
     def _awaited(self) -> bool:
         """The doctor has yet to finish, or a trial has, which may be holding the GPU."""
-        reports = map(self.attempts.report, ("review", "baseline", "episode"))
+        reports = map(self.attempts.report, (*REVIEWS, "episode"))
         return any(report and report.doing for report in reports)
 
     def reported(self) -> None:
@@ -203,7 +205,7 @@ class Wizard(Trying):
     def _launch_if_sound(self) -> None:
         self.draft.project()
         launch = partial(self.attempt, partial(self._save, self._launch))
-        reports = [self.attempts.report("review"), self.attempts.report("baseline")]
+        reports = [self.attempts.report(trial) for trial in REVIEWS]
         failed = [each for report in reports if report for each in report.results if each.status == "fail"]
         if reports[0] is None:
             self.start("review")
@@ -213,7 +215,7 @@ class Wizard(Trying):
             self._launch_when_checked = True
             self.show_form()
         elif failed:
-            self.confirm(f"{failed[0].message[:200]} Launch anyway?", launch)
+            self.confirm(f"{textwrap.shorten(failed[0].message, 200, placeholder='…')} Launch anyway?", launch)
         else:
             launch()
 
@@ -241,3 +243,4 @@ _STARTER = "A short tool loop on the OpenAI client, for you to change. Any agent
 _LAUNCH = "Saves {} and starts the run, once the doctor has passed it. The run goes on when you quit."
 _SAVE = "Writes {}, and starts nothing. z widens the YAML, and e opens it in your editor."
 _BASELINE = "Optional, and takes minutes: finds out whether this set-up can learn before you pay for a whole run."
+_SMOKE = "Optional, and takes minutes: finds out whether training fits, saves and resumes on this machine."

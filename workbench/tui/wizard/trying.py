@@ -9,6 +9,7 @@ from rewards.scorers import SCORERS
 from rewards.scorers.service import Service
 from widgets.lines import Part
 from workbench.errors import InputError
+from workbench.health.result import worst
 from workbench.tasks.preview import Preview, preview
 from workbench.tui.wizard.attempts import Attempts
 from workbench.tui.wizard.blocks import MARKS
@@ -16,7 +17,7 @@ from workbench.tui.wizard.form import Form
 from workbench.wizard.draft import Draft, Problem
 from workbench.wizard.report import Block, Excerpt, Report, note
 from workbench.wizard.steps import STEPS
-from workbench.wizard.trials import TRIALS, Stamps, first_rows, stamps_of
+from workbench.wizard.trials import REVIEWS, TRIALS, Stamps, first_rows, stamps_of
 
 _PAUSE_SECONDS = 0.15
 _CALL_THE_REWARD = ("reward", "review")
@@ -25,6 +26,8 @@ _UNTRIED = {
     "baseline": "Enter samples a group for each of 16 tasks from the untrained model, without training. "
     "It says whether the rewards have any spread to learn from, how many replies are cut off, "
     "and whether tool calls parse.",
+    "smoke": "Enter trains two steps with this batch on this hardware, saves, and resumes for a third. "
+    "It checks the gradient, the optimiser's state, and that the sampler gets the new weights.",
 }
 
 
@@ -111,7 +114,9 @@ class Trying(Form):
             if step.problems(self.draft):
                 mark = MARKS["fail"]
             elif report:
-                mark = ("…", "dim") if report.doing and report.status != "fail" else MARKS[report.status]
+                reports = [*filter(None, map(self.attempts.report, REVIEWS))] if step is STEPS[-1] else [report]
+                status = worst([result for each in reports for result in each.results])
+                mark = ("…", "dim") if status != "fail" and any(each.doing for each in reports) else MARKS[status]
             elif step.name.lower() in self._visited and self._due(step.name.lower()):
                 mark = ("…", "dim")
             parts += [(f"[{step.name}]", "bold cyan") if at == self.at else f" {step.name} ", mark, " "]

@@ -36,8 +36,11 @@ TRIALS = {
     "commands": Trial("The exact commands", "plan:commands", None),
     "review": Trial("The doctor", "review:examined", None),
     "baseline": Trial("The baseline", "review:baseline", None, _SAMPLED),
+    "smoke": Trial("The smoke test", "review:smoke", None),
 }
-SERVED = ("agent", "episode", "reward", "review", "baseline")
+REVIEWS = ("review", "baseline", "smoke")
+"""The trials of the last step. A failure in any of them holds a launch back."""
+SERVED = ("agent", "episode", "reward", *REVIEWS)
 """The trials that may start the config's services."""
 
 

@@ -1,6 +1,6 @@
 """Runs the agent on the first task: against a stand-in, an endpoint or the model itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -45,9 +45,16 @@ def sampled(project: Project, tell: Tell, endpoint: str = "") -> list[Block]:
         *components(episode),
         *_shown(episode),
     ]
+
+    def pieces(ids: Sequence[int]) -> Iterator[str]:
+        return (tried.vocabulary.get(each, (f"<{each}>", False))[0] for each in ids)
+
     for sequence in tried.sequences:
         for span in sequence.spans:
+            if span.turn == 0:
+                prompt = "".join(pieces(sequence.ids[: span.start]))
+                blocks.append(Excerpt(f"The model reads {count(span.start, 'token')}", prompt))
             ids = sequence.ids[span.start : span.start + len(span.logprobs)]
-            pieces = (tried.vocabulary.get(each, (f"<{each}>", False))[0] for each in ids)
-            blocks.append(Excerpt(f"Turn {span.turn + 1} would train {count(len(ids), 'token')}", "·".join(pieces)))
+            heading = f"Turn {span.turn + 1} would train {count(len(ids), 'token')}"
+            blocks.append(Excerpt(heading, "·".join(pieces(ids))))
     return blocks

@@ -39,7 +39,9 @@ def machine(project: Project, tell: Tell) -> list[Block]:
     ]
     tell(verdicts + blocks, "planning")
     try:
-        plan = subject.launch().plan
+        if elsewhere := not found.cards and project.config.hardware.preset not in ("auto", "cpu"):
+            verdicts.append(note("warn", "This preset needs a GPU.", "Save, then: lwb run CONFIG --host HOST"))
+        plan = (training_launch(project, project.folder, dry_run=True) if elsewhere else subject.launch()).plan
         verdicts.append(note("ok", " ".join(plan.reasons) or f"It trains with the preset {plan.preset}."))
         blocks += _memory(plan)
         if (packages := stack.packages(subject)) and packages.status != "ok":
@@ -83,7 +85,7 @@ def batches(project: Project, tell: Tell) -> list[Block]:
     ]
     blocks += _helper(project)
     tell(blocks, "planning")
-    launch = training_launch(project, project.folder)
+    launch = training_launch(project, project.folder, dry_run=True)
     plan = launch.plan
     flags = [f"{flag} {value}" for flag, value in pairwise(launch.commands[-1].argv) if flag.endswith(_BATCH_FLAGS)]
     processes = f"{plan.ranks} process{'es' * (plan.ranks > 1)}"

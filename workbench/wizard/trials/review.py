@@ -1,4 +1,4 @@
-"""The doctor's checks, and the baseline."""
+"""The doctor's checks, the baseline and the smoke test."""
 
 from collections import Counter
 
@@ -6,6 +6,7 @@ from workbench.config.project import Project
 from workbench.health.baseline import take_baseline
 from workbench.health.doctor import run_checks
 from workbench.health.result import Result
+from workbench.health.smoke import smoke_test
 from workbench.wizard.report import Block, Excerpt, Tell
 
 
@@ -32,3 +33,10 @@ def baseline(project: Project, tell: Tell) -> list[Block]:
     )
     results = [Result("", each.status, each.message, each.fix) for each in taken.results]
     return [*_worst_first(results), Excerpt("Its episodes", f"lwb open {taken.folder}")]
+
+
+def smoke(project: Project, tell: Tell) -> list[Block]:
+    results: list[Result] = []
+    tell([], "starting")
+    folder = smoke_test(project, results.append, lambda now: tell([*results], now.activity or now.state))
+    return [*_worst_first(results), *([Excerpt("Its run", f"lwb open {folder}")] if folder.exists() else [])]
