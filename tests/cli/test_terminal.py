@@ -46,5 +46,5 @@ def test_closing_the_terminal_or_the_tui_leaves_the_run_going_and_open_finds_it(
         terminal("open", run)
         shows("running")
         answer.set()
-        shows("finished")
+        shows("✓ finished")
     assert [episode.reward for episode in episodes_of(run)] == [1]

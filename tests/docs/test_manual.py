@@ -71,6 +71,7 @@ def test_bash_completes(typed, offered):
     assert sorted(done.stdout.split()) == offered.split(), done.stderr
 
 
+@pytest.mark.long
 @pytest.mark.training
 @pytest.mark.skipif(importlib.util.find_spec("swift") is None, reason="the train extra is not installed")
 def test_the_tutorials_commands_work(tmp_path):
