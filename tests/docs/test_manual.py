@@ -80,4 +80,4 @@ def test_the_tutorials_commands_work(tmp_path):
     done = subprocess.run(["bash", "-exc", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stderr
-    assert "state      finished" in done.stdout and list(tmp_path.glob("sums/model/*.safetensors"))
+    assert "state      finished" in done.stdout and list(tmp_path.glob("sums/runs/first/export/*.safetensors"))

@@ -111,9 +111,7 @@ def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Pat
     "--split", type=click.Choice(SPLITS, case_sensitive=False), default="train", help="Of a config or dataset."
 )
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show the first N tasks, and read no further.")
-@click.option(
-    "--tokens", "in_tokens", is_flag=True, help="Render a config's prompts, and count their tokens."
-)
+@click.option("--tokens", "in_tokens", is_flag=True, help="Render a config's prompts, and count their tokens.")
 @click.option("--prompt", metavar="COLUMN", help="As tasks.columns.prompt in a config.")
 @click.option("--reference", metavar="COLUMN", help="As tasks.columns.reference.")
 @click.option("--id", "own_id", metavar="COLUMN", help="As tasks.columns.id.")

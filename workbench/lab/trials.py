@@ -16,6 +16,7 @@ from workbench.lab.recording import Recording
 from workbench.lab.rescoring import Rescoring, submissions
 from workbench.lab.submission import submission_of
 from workbench.runs.records import Episode
+from workbench.tasks.probing import for_probes
 from workbench.tasks.task import Task
 
 PROBED_TASKS = 50
@@ -83,11 +84,7 @@ def try_episode(
 
 def _probe_tasks(draft: Draft, tasks: list[Task]) -> list[probes.Task]:
     # A file with only a reward says nothing about the agent.
-    chats = draft.has_tasks and draft.project is not None and draft.project.config.agent.kind == "chat"
-    return [
-        probes.Task(task.messages, task.reference, task.fields, not chats or bool(task.fields.get("tools")))
-        for task in tasks
-    ]
+    return for_probes(tasks, draft.project.config.agent.kind if draft.has_tasks and draft.project else None)
 
 
 def right_answer(draft: Draft, task: Task) -> str:

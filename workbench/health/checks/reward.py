@@ -8,6 +8,7 @@ from rewards.scorers.model_judge import ModelJudge
 from rewards.scorers.service import Service
 from workbench.health.result import Finding, fail, ok, warn
 from workbench.health.subject import Subject, once
+from workbench.tasks.probing import for_probes
 from workbench.tasks.task import Task
 
 _TASKS, _TASKS_WITH_A_SERVICE = 16, 2
@@ -55,14 +56,6 @@ def _sample(subject: Subject) -> list[Task]:
         kinds.setdefault((task.reference in (None, ""), filled), task)
     spread = tasks[:: max(1, len(tasks) // count)]
     return list({task.id: task for task in [*kinds.values(), *spread]}.values())[:count]
-
-
-def for_probes(tasks: list[Task], agent: str | None) -> list[probes.Task]:
-    """`agent` is its kind, where that is known. A chat agent has no tools but a task's own."""
-    return [
-        probes.Task(task.messages, task.reference, task.fields, agent != "chat" or bool(task.fields.get("tools")))
-        for task in tasks
-    ]
 
 
 @once

@@ -6,11 +6,12 @@ from rewards import RewardError, probes
 from widgets.lines import count, number
 from workbench.config.project import Project
 from workbench.errors import InputError
-from workbench.health.checks.reward import environment_scores, for_probes, loads, mostly_wins
+from workbench.health.checks.reward import environment_scores, loads, mostly_wins
 from workbench.health.subject import Subject
 from workbench.lab import trials
 from workbench.lab.consent import is_paid
 from workbench.tasks.preview import preview
+from workbench.tasks.probing import for_probes
 from workbench.tasks.task import Task
 from workbench.wizard.report import Block, Excerpt, Fact, Tell, note
 from workbench.wizard.trials.agent import components
