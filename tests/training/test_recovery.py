@@ -28,9 +28,12 @@ def project(folder, model, hardware=None, **training):
 
 
 def story(run):
-    """The first four steps, down to each token's log-prob."""
-    played = [(each.id, each.task_id, each.reward, tokens) for each, tokens in recorded(run) if each.step <= 4]
-    return sorted(played, key=lambda each: each[0])
+    """The first four steps: each episode with its tokens, and all their log-probs."""
+    played = sorted((pair for pair in recorded(run) if pair[0].step <= 4), key=lambda pair: pair[0].id)
+    return (
+        [(each.id, each.task_id, each.reward, [sequence.ids for sequence in tokens]) for each, tokens in played],
+        [value for _, tokens in played for each in tokens for span in each.spans for value in span.logprobs],
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_kill_9_leaves_nothing_behind_and_loses_nothing(victim, moment, tiny_mod
         trainer = int(wait_until(lambda: (run / "held").exists() and (run / "held").read_text()))
         finished = [1, 2, 3, 4] if moment == "save" else [1, 2, 3]
         wait_until(lambda: [step.step for step in steps_of(run) if step.complete] == finished)
-        before = wait_until(lambda: len(played := story(run)) == 32 and played)
+        episodes, logprobs = wait_until(lambda: len((told := story(run))[0]) == 32 and told)
         assert list(Path(scratch).glob("lwb-*"))
         supervisor = open_run(str(run)).status().supervisor.pid
         pids = {"trainer": trainer, "supervisor": supervisor, "keeper": psutil.Process(trainer).ppid()}
@@ -63,14 +66,15 @@ def test_kill_9_leaves_nothing_behind_and_loses_nothing(victim, moment, tiny_mod
     assert status["state"] == ("lost" if victim == "supervisor" else "failed")
     assert ("supervisor is gone" if victim == "supervisor" else "trainer was killed") in status["diagnosis"]["message"]
     assert status["checkpoint"].endswith("checkpoint-2")
-    assert story(run) == before
+    assert story(run) == (episodes, logprobs)
 
     assert "Steps 3 to 4 are abandoned" in lwb("resume", run, env=ONE_THREAD).stdout
     assert [(step.step, step.attempt) for step in steps_of(run)] == [(1, 1), (2, 1), (3, 2), (4, 2), (5, 2)]
     rates = [step.metrics["learning_rate"] for step in steps_of(run)]
     assert rates == pytest.approx([0.008, 0.006, 0.004, 0.002, 0]), "ms-swift logs the rate of the next update"
     # Step 4 samples weights that the restored optimiser has updated, and Adam's moments shape that update.
-    assert story(run) == before
+    # The last digit of a log-prob depends on which calls happened to share its batch.
+    assert story(run) == (episodes, pytest.approx(logprobs, abs=1e-4))
     opened = open_run(str(run))
     assert [(batch.step, len(opened.index(batch))) for batch in opened.batches() if batch.abandoned] == [(3, 8), (4, 8)]
 
