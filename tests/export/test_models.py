@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shlex
 import shutil
 import threading
@@ -190,8 +191,14 @@ def test_the_exported_demo_model_keeps_its_score_under_plain_transformers(tmp_pa
             prompt = tokenizer.apply_chat_template(body["messages"], add_generation_prompt=True, return_tensors="pt")
             # The run's own seed for this call, so that the same model draws the same tokens.
             task, call = task_of[body["messages"][start - 1]["content"]], (len(body["messages"]) - start) // 2
-            torch.manual_seed(zlib.crc32(f"0 {task} 1".encode()) + call)
-            ids = model.generate(**prompt, max_new_tokens=body["max_tokens"])[0, prompt["input_ids"].shape[1] :]
+            dice = random.Random(zlib.crc32(f"0 {task} 1".encode()) + call)
+
+            def draw(_, logits):
+                sums = (logits[0].double() / body["temperature"]).softmax(-1).cumsum(-1)
+                return torch.nn.functional.one_hot((sums <= dice.random()).sum(), len(sums))[None].log()
+
+            options = {"max_new_tokens": body["max_tokens"], "do_sample": False, "logits_processor": [draw]}
+            ids = model.generate(**prompt, **options)[0, prompt["input_ids"].shape[1] :]
             finish = "stop" if ids[-1] == tokenizer.eos_token_id else "length"
             return 200, completion(tokenizer.decode(ids, skip_special_tokens=True), finish)
 

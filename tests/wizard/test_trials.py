@@ -154,6 +154,6 @@ def test_the_model_shows_its_prompt_with_the_agents_tools_and_passes_the_smoke_t
     training = {"tasks_per_step": 1, "samples_per_task": 2, "max_tokens": 4}
     draft = with_starter_agent(project({"model": model, "training": training, "hardware": {"preset": "cpu"}}))
     prompt = tried("episode", draft)[1].partition("The model reads")[2]
-    assert '"calculator"' in prompt and "Turn 1 would train" in prompt
+    assert '"name": "calculate"' in prompt and "Turn 1 would train" in prompt
     status, said = tried("smoke", draft)
     assert status == "ok" and "It went on with step 3" in said
