@@ -136,7 +136,9 @@ class WorkbenchTrainer(SupervisedRollout, GRPOTrainer):
         return alone and plain and "logits_to_keep" in self.model_kwarg_keys and can_share(model)
 
     def _get_per_token_logps_and_entropies(self, model: Any, inputs: Any, grpo_batch: Any, **options: Any) -> Any:
-        if self._shares_prefixes and len(inputs["input_ids"]) > 1:
+        # Under torchrun, which vLLM needs, even a single rank's model is wrapped.
+        wrapped = isinstance(model, torch.nn.parallel.DistributedDataParallel)
+        if self._shares_prefixes and not wrapped and len(inputs["input_ids"]) > 1:
             model = partial(forward_sharing, model)
         for_loss = options["compute_entropy"] = torch.is_grad_enabled()
         logprobs, entropies = super()._get_per_token_logps_and_entropies(model, inputs, grpo_batch, **options)
