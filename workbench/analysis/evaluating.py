@@ -8,12 +8,11 @@ from pathlib import Path
 from workbench.analysis.sides import Side
 from workbench.runs import layout
 from workbench.runs.folder import RunFolder
+from workbench.runs.paths import reproducing_config, run_path
 
 
 def _folder(side: Side) -> Path:
-    """On the run's own machine."""
-    files = side.catalog.run.files
-    return Path(files.location.partition(":")[2] if files.link else files.location)
+    return run_path(side.catalog.run)
 
 
 def _beside(side: Side, name: str) -> str:
@@ -24,9 +23,9 @@ def _beside(side: Side, name: str) -> str:
 
 
 def _evaluation(side: Side, checkpoint: str | None, output: str) -> list[list[str]]:
-    """The project's config may have been edited since. The recorded one goes there, where its paths start from."""
+    """With the recorded config, for the project's may have been edited since."""
     run, folder, recorded = side.catalog.run, _folder(side), layout.attempt_config(side.batch.attempt)
-    config = str(folder / (run.info.project or ".") / "reproduce.yaml")
+    config = reproducing_config(run)
     weights = ["--checkpoint", checkpoint] if checkpoint else []
     return [
         ["cp", str(folder / (recorded if run.files.size(recorded) else layout.CONFIG)), config],

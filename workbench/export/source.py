@@ -13,6 +13,7 @@ from workbench.export.weights import ADAPTER_CONFIG, Weights
 from workbench.models.files import locate, require_whole
 from workbench.runs import layout
 from workbench.runs.folder import RunFolder
+from workbench.runs.paths import project_path
 
 _WEIGHT_FILES = re.compile(r"(adapter_)?(config\.json|model.*\.safetensors(\.index\.json)?|pytorch_model.*|model\.bin)")
 _OTHER_FORMATS = (".onnx", ".gguf", ".h5", ".msgpack", ".pth", ".pt", ".ot")
@@ -103,5 +104,5 @@ def source_of(run: RunFolder, weights: Weights) -> Source:
             f"{where}: this adapter has new_special_tokens, which its base lacks. "
             "Merge it with `swift export --merge_lora true --adapters`, followed by that folder."
         )
-    project = Project(config, Path(run.files.location, run.info.project or "."))
+    project = Project(config, project_path(run))
     return Source(run, weights, project, _json(run, f"{weights.path}/args.json"))

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -23,6 +22,7 @@ from workbench.report.evidence import Check, Evidence
 from workbench.report.recomputing import Permit, components_equal
 from workbench.report.weights import weights_changed
 from workbench.runs import layout
+from workbench.runs.paths import reproducing_config, run_path
 from workbench.runs.records import ACTIVE_STATES, Alert, Status
 from workbench.runs.run import Run
 
@@ -146,14 +146,13 @@ def _attempts(run: Run) -> Iterator[Attempt]:
 
 
 def _reproduce(run: Run, attempts: list[Attempt]) -> list[str]:
-    """Commands for the run's own machine. A config's paths start from its folder, so it goes back to the project."""
+    """Commands for the run's own machine."""
     if recorded_project(run) is None or not attempts:
         return []
     last = attempts[-1]
     stack = {name: version for name, version in last.versions.items() if name != "lightning-workbench"}
     pins = [f"{name}=={version}" for name, version in stack.items() if re.match(r"\w", name)]
-    folder = Path(run.files.location.partition(":")[2] if run.files.link else run.files.location)
-    config = str(folder / (run.info.project or ".") / "reproduce.yaml")
+    folder, config = run_path(run), reproducing_config(run)
     command = ["lwb", "run", config]
     if evaluation := run.info.evaluation:
         options = {"--split": evaluation.split, "--endpoint": evaluation.endpoint}

@@ -19,6 +19,7 @@ from workbench.runs.files import LocalFiles
 from workbench.runs.folder import RunFolder
 from workbench.runs.liveness import identify
 from workbench.runs.locate import is_run, remember
+from workbench.runs.paths import project_path
 from workbench.runs.records import ACTIVE_STATES, Evaluation, RunInfo, Status
 from workbench.runs.run import Run
 from workbench.runs.writer import RunWriter, replace_file
@@ -29,10 +30,6 @@ if TYPE_CHECKING:
     from workbench.supervisor.continuation import Continuation
 
 _RESERVE_BYTES = 1 << 18
-
-
-def _project_folder(run: Run) -> Path:
-    return Path(run.files.location, run.info.project or ".")
 
 
 def _find_keys(project: "Project", evaluation: Evaluation | None) -> None:
@@ -52,7 +49,7 @@ def project_of(run: Run) -> "Project":
     from workbench.config.project import Project
 
     config = parse_config(run.config_text(), f"{run.files.location}/{layout.CONFIG}")
-    return Project(config, _project_folder(run))
+    return Project(config, project_path(run))
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -189,7 +186,7 @@ def resume(folder: Path, settings: Sequence[str] = (), fix: bool = False, from_s
     with locked(folder) as lock:
         last, evaluation = _last_status(run), run.info.evaluation
         plan = continuation(run, last, settings, fix, from_step)
-        project, checkpoint = Project(plan.config, _project_folder(run)), plan.checkpoint
+        project, checkpoint = Project(plan.config, project_path(run)), plan.checkpoint
         steps = 0 if evaluation else plan.config.training.steps
         if last.state == "finished" and last.step >= steps and (from_step is None or from_step >= steps):
             more = "" if evaluation else f" To go on, resume with --set training.steps={2 * last.step or 24}, say."

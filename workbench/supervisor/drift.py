@@ -5,7 +5,6 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from workbench.config.loading import FILE_NAME, parse_config
@@ -13,6 +12,7 @@ from workbench.config.schema import Config
 from workbench.errors import InputError
 from workbench.runs import layout
 from workbench.runs.files import Files, LocalFiles
+from workbench.runs.paths import project_path
 from workbench.runs.run import Run
 from workbench.supervisor.continuation import Change, differences, plain, shown
 
@@ -50,9 +50,8 @@ def _project_files(run: Run) -> Files:
     if link := run.files.link:
         from workbench.remote.files import RemoteFiles
 
-        root = run.files.location.removeprefix(f"{link.host}:")
-        return RemoteFiles(link, posixpath.normpath(posixpath.join(root, run.info.project or ".")))
-    return LocalFiles(Path(run.files.location, run.info.project or "."))
+        return RemoteFiles(link, posixpath.normpath(project_path(run)))
+    return LocalFiles(project_path(run))
 
 
 def _merged(old: Any, new: Any, own: Any) -> Any:
