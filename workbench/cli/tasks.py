@@ -18,6 +18,7 @@ from workbench.tasks.survey import Survey, Tally, characters, survey
 from workbench.tasks.task import Task
 
 if TYPE_CHECKING:
+    from workbench.config.project import Project
     from workbench.health.task_tokens import TaskTokens
 
 _SHOWN = 3
@@ -77,31 +78,26 @@ def _show_survey(whole: Survey, tokens: "TaskTokens | None") -> None:
         _show_tally(f"in both {earlier} and {later}", tally)
 
 
-def _is_config(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml") or path.is_dir()
-
-
-def _tokens(path: Path) -> "TaskTokens":
-    from workbench.config.loading import load_project
+def _tokens(project: "Project | None") -> "TaskTokens":
     from workbench.health.task_tokens import TaskTokens
 
-    if not _is_config(path):
+    if project is None:
         raise InputError("--tokens needs a model. Give a config in place of the task file.")
-    return TaskTokens(load_project(path))
+    return TaskTokens(project)
 
 
-def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Path]:
+def _settings(file: str, columns: dict[str, str | None]) -> tuple[TaskFiles, Path, "Project | None"]:
     if not file.strip():
         raise InputError("FILE is empty. Give a task file, a config or hf://OWNER/DATASET.")
     path = Path(file).expanduser()
-    files, folder = TaskFiles(train=file), Path()
-    if _is_config(path):
+    files, folder, project = TaskFiles(train=file), Path(), None
+    if path.suffix.lower() in (".yaml", ".yml") or path.is_dir():
         from workbench.config.loading import load_project
 
         project = load_project(path)
         files, folder = project.config.tasks, project.folder
     given = files.columns.model_dump() | {role: name for role, name in columns.items() if name}
-    return files.model_copy(update={"columns": Columns(**given)}), folder
+    return files.model_copy(update={"columns": Columns(**given)}), folder, project
 
 
 @click.command("tasks")
@@ -131,7 +127,7 @@ def command(
 
     FILE is JSON Lines, JSON, CSV, TSV or Parquet, perhaps gzipped; or hf://OWNER/DATASET; or a config.
     """
-    files, folder = _settings(file, {"prompt": prompt, "reference": reference, "id": own_id, "images": images})
+    files, folder, project = _settings(file, {"prompt": prompt, "reference": reference, "id": own_id, "images": images})
     chosen = cast(Split, split)
     if files.train == file and file.lower().startswith("hf://") and chosen != "train":
         files, chosen = files.model_copy(update={"train": f"{file.rstrip('/')}/{split}"}), "train"
@@ -145,7 +141,7 @@ def command(
         _note(note)
     if first.problem:
         raise InputError(first.problem)
-    tokens = _tokens(Path(file).expanduser()) if in_tokens else None
+    tokens = _tokens(project) if in_tokens else None
     _show_columns(first)
     for task in files.load(chosen, folder, limit or _SHOWN) if files.drawn else first.tasks[: limit or _SHOWN]:
         _show_task(task)

@@ -41,11 +41,16 @@ class ControlPage(ExportPage):
             return False
         return chosen is not None and isinstance(chosen[0], RunFolder) and chosen[1].state in _APPLIES[action]
 
+    def _within_reach(self, run: Run) -> bool:
+        """Complains if not. A command that was kept until the link is back might act hours later."""
+        if (link := run.files.link) and link.lost:
+            self.complain(f"The link to {link.host} is lost, so nothing was sent.")
+            return False
+        return True
+
     def _send(self, run: Run, command: Callable[[Location], object], begun: str = "", done: str = "") -> None:
         files = run.files
-        # Kept until the link is back, it might act hours later.
-        if files.link and files.link.lost:
-            self.complain(f"The link to {files.link.host} is lost, so nothing was sent.")
+        if not self._within_reach(run):
             return
         if begun:
             self.say(begun)
@@ -66,11 +71,7 @@ class ControlPage(ExportPage):
         self._ask_to_stop("Stop {} at once, and lose the steps since its last checkpoint?", "Stopping {}.", True)
 
     def _ask_to_resume(self, fix: bool) -> None:
-        if (chosen := self.controlled()) is None:
-            return
-        run = chosen[0]
-        if (link := run.files.link) and link.lost:
-            self.complain(f"The link to {link.host} is lost, so nothing was sent.")
+        if (chosen := self.controlled()) is None or not self._within_reach(run := chosen[0]):
             return
         # It holds the keys meanwhile, so that an early answer neither agrees unseen nor acts on the screen.
         waiting: Question = Question("Reading what a resume would do…", lambda _: self.prompt.ask(waiting))

@@ -44,7 +44,7 @@ class Wizard(Trying):
 
     def on_mount(self) -> None:
         self.rows.focus()
-        self._go(self.at)
+        self.action_go(self.at)
 
     def _keep(self) -> None:
         # A small local file, written before the next key is read, since that may be q.
@@ -59,7 +59,7 @@ class Wizard(Trying):
         self.show_form()
         self.reconsider()
 
-    def _go(self, step: int) -> None:
+    def action_go(self, step: int) -> None:
         while self.retreat():
             pass
         self._cursors[self.at], self.at, self._launch_when_checked = self.rows.cursor, step, False
@@ -69,14 +69,11 @@ class Wizard(Trying):
 
     def action_step(self, by: int) -> None:
         if 0 <= self.at + by < len(STEPS):
-            self._go(self.at + by)
-
-    def action_go(self, step: int) -> None:
-        self._go(step)
+            self.action_go(self.at + by)
 
     def on_click(self, event: events.Click) -> None:
         if not self.prompt.question and (step := self.step_at(event)) is not None:
-            self._go(step)
+            self.action_go(step)
 
     def can(self, action: str) -> bool:
         if self.picker:
