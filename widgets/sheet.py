@@ -53,8 +53,11 @@ class Sheet:
     def resize(self, width: int, height: int) -> None:
         if width != self.width:
             self._wrapped.clear()
+        has_grown = width > self.width or height > self.height
         self.width, self.height = width, max(1, height)
         self.top, self.cursor = self._valid(self.top), self._valid(self.cursor)
+        if has_grown:
+            self._fill()
         if self.following:
             self.top = self._last_top()
         elif self.has_cursor:

@@ -29,7 +29,12 @@ class Terminal:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        os.close(self._screen)
+        self.hang_up()
+
+    def hang_up(self):
+        if self._screen is not None:
+            os.close(self._screen)
+        self._screen = None
 
     def _read(self, seconds):
         ready = select.select([self._screen], [], [], seconds)[0]

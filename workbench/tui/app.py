@@ -3,6 +3,7 @@
 import gc
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -26,6 +27,15 @@ from workbench.tui.keymap import load_keymap
 from workbench.tui.navigation import NewRun, Target, find, page_for
 from workbench.tui.page import Page
 from workbench.tui.prompt import PromptInput
+
+_TERMINAL_CHECK_SECONDS = 5
+
+
+def _end_if_the_terminal_is_gone() -> None:
+    """Where SIGHUP is ignored or does not arrive, Textual would keep a core busy with reading the closed terminal."""
+    if not os.isatty(0):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGHUP)
 
 
 def _palette(background: str, foreground: str, colours: str) -> TerminalTheme:
@@ -58,6 +68,8 @@ class Workbench(ControlApp):
     def on_mount(self) -> None:
         SESSIONS.under_screen = True
         self.push_screen(page_for(self._target))
+        if not self.is_headless and os.isatty(0):
+            self.set_interval(_TERMINAL_CHECK_SECONDS, _end_if_the_terminal_is_gone)
         if self._keymap_fault:
             self.notify(printable(self._keymap_fault), markup=False, severity="error", timeout=20)
 
