@@ -79,3 +79,13 @@ def test_a_starter_reward_joins_a_component_of_the_users_own(tmp_path):
     write_sql_project(tmp_path, "rewards")
     draft = with_starter_reward(origins.from_tasks(tmp_path, "questions.csv", []), "rewards_2.py")
     assert [each["entry"] for each in draft.components.values()] == ["rewards.py:execution_match", "rewards_2.py:score"]
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [("same_rows", "same_rows"), ("format_reward", "format_reward"), ("score", "correct"), ("reward_fn", "correct")],
+)
+def test_the_component_is_named_after_the_users_function(tmp_path, function, name):
+    write_sql_project(tmp_path)
+    (tmp_path / "rewards.py").write_text(f"def {function}(response, reference): ...")
+    assert list(origins.from_tasks(tmp_path, "questions.csv", []).components) == [name]

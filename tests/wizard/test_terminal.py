@@ -106,7 +106,7 @@ def test_a_text_to_sql_agent_is_launched_in_thirty_keystrokes(tmux, tmp_path, mo
     [run] = runs_in(tmp_path / "runs")
     config = project_of(open_run(str(run))).config
     assert config.agent.model_dump(include=set(agent)) == agent and config.tasks.columns.reference == "gold_sql"
-    assert config.reward.components["correct"].entry == "rewards.py:execution_match"
+    assert config.reward.components["execution_match"].entry == "rewards.py:execution_match"
     assert tmux.keystrokes <= 30
     print(f"{tmux.keystrokes} keystrokes")
 

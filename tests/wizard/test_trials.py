@@ -103,7 +103,7 @@ def test_a_reward_function_that_is_not_used_is_offered(tmp_path):
     *_, report = TrialProcess("reward", draft).reports()
     [fix] = report.fixes
     assert draft.changed(fix.changes).components == {
-        "correct": {"scorer": "python", "entry": "rewards.py:execution_match"},
+        "execution_match": {"scorer": "python", "entry": "rewards.py:execution_match"},
         "format_bonus": {"scorer": "python", "entry": "rewards.py:format_bonus", "weight": 0.1},
     }
     assert " 0.00 a list of many answers" in [result.message for result in report.results]

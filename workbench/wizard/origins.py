@@ -32,6 +32,7 @@ MODELS = {
 _ON_A_GPU = {"steps": 100, "tasks_per_step": 8, "samples_per_task": 8, "max_staleness": 2, "save_every": 20}
 _ON_A_CPU = {"steps": 12, "max_tokens": 64, "save_every": 4}
 _TASK_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
+_GENERIC_NAME = re.compile(r"(compute_|get_|my_)?(score|reward)s?(_fn|_func|_function)?")
 _HELD_OUT = {"validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 _MAX_HELD_OUT, FEWEST_TO_SPLIT, _MAX_LISTED = 200, 20, 12
 
@@ -82,6 +83,12 @@ def _siblings(folder: Path, train: str) -> dict[str, str]:
     return found
 
 
+def _component_name(component: dict[str, Any]) -> str:
+    """The name of the user's function, unless that only says that it is a reward."""
+    function: str = component.get("entry", "").rpartition(":")[2]
+    return "correct" if not function or _GENERIC_NAME.fullmatch(function) else function
+
+
 def first_draft(
     folder: Path, tasks: dict[str, Any], component: dict[str, Any], gpus: list[Gpu], agent: dict[str, Any] | None = None
 ) -> Draft:
@@ -90,7 +97,7 @@ def first_draft(
         "model": default_model(gpus),
         "tasks": tasks,
         "agent": agent or {"kind": "chat"},
-        "reward": {"components": {"correct": component}},
+        "reward": {"components": {_component_name(component): component}},
         "training": _ON_A_GPU if gpus else _ON_A_CPU,
     }
     draft = Draft(_free_path(folder), f"{reference.MODELINE}\n").changed({(key,): each for key, each in values.items()})
