@@ -8,6 +8,7 @@ import pytest
 from tests.support.cluster import TOKEN, address, ended, notices
 from tests.support.commands import episodes_of, wait_until
 from tests.support.gated import gated
+from workbench.runs.locate import open_run
 
 AGENTS = {
     "function": {},
@@ -29,6 +30,7 @@ def test_an_edit_waits_for_a_resume_which_names_it(tmp_path, agent):
         for name, old, new in (("agent.py", "old ", "new "), ("words.py", "'word'", "'text'"), ("scorer.py", "1", "0")):
             (project / name).write_text((project / name).read_text().replace(old, new))
         wait_until(lambda: sum("The run keeps the code" in notice for notice in notices(run)) == 3, 30)
+        wait_until(lambda: len(open_run(str(run)).status().code_edits) == 3, 30)
         (project / "gates" / "gate").touch()
         assert ended(run).state == "finished" and (project / "scorer.py.log").exists()
         assert [(episode.response, episode.reward) for episode in episodes_of(run)] == [("old word", 1)] * 4
@@ -40,6 +42,7 @@ def test_an_edit_waits_for_a_resume_which_names_it(tmp_path, agent):
         assert all(f"{name}.py has changed since the last attempt" in said for name in ("agent", "words", "scorer"))
         assert "the project's second.yaml has agent.concurrency: 2" in said
         assert [(episode.response, episode.reward) for episode in episodes_of(run)] == [("new text", 0)] * 4
+        assert not open_run(str(run)).status().code_edits
 
 
 def test_an_agent_finds_its_project_and_the_files_beside_it(tmp_path):

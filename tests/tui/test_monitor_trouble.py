@@ -171,3 +171,12 @@ async def test_one_key_makes_the_diagnosed_change_and_resumes(opened, tmp_path):
             await user.sees("✓ finished")
     assert "Changed agent.timeout: 4.0 → 8.0" in [event.message for event in open_run(str(run)).events()]
     assert [(episode.attempt, episode.reward) for episode in episodes_of(run)] == [(2, 1)]
+
+
+async def test_an_edit_of_the_code_is_shown_until_the_run_ends(opened, tmp_path):
+    edits = [f"{name}.py has been edited." for name in ("agent", "rewards")]
+    async with opened(troubled(tmp_path / "run", code_edits=edits)) as user:
+        await user.sees("! The agent crashed", "rewards.py has been edited. The Events tab names 1 other file.")
+    async with opened(troubled(tmp_path / "ended", code_edits=edits, state="finished")) as user:
+        await user.sees("finished", "Gradient")
+        assert "has been edited" not in user.screen

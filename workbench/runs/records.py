@@ -490,3 +490,5 @@ class Status(Struct, kw_only=True):
     is_behind: bool = False
     """Its sweep has stopped it, because its settings were clearly behind."""
     cost: RunCost | None = None
+    code_edits: list[str] = []
+    """A sentence for each file of the agent or the reward that was edited during this attempt."""

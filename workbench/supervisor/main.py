@@ -98,7 +98,7 @@ class Supervisor:
         self._files = OwnFiles(folder)
         self._run = RunFolder(self._files)
         self._status = self._run.recorded_status()
-        self._status.supervisor, self._status.activity = identify(), Activity.NONE
+        self._status.supervisor, self._status.activity, self._status.code_edits = identify(), Activity.NONE, []
         self._writer = RunWriter(Path(), self._status.attempt)
         self._tracking = Tracking(self._run, lambda message: self._writer.event("notice", message))
         self._project: Project | None = None
@@ -234,6 +234,7 @@ class Supervisor:
             note_launch(self._files.root, self._run.info.created, self._project)
         for edit in self._code.edits() if self._code else ():
             self._note(edit)
+            self._status.code_edits.append(edit)
         if self._monitor:
             self._monitor.frozen = frozen_helpers()
         if self._sweep_watch and self._stop_cause is None and self._status.step < (self._status.total_steps or 0):

@@ -83,6 +83,15 @@ def _diagnosis(diagnosis: Diagnosis, width: int) -> list[Line]:
     return lines
 
 
+def _code_edits(status: Status) -> list[Line]:
+    """A user who has just fixed a reward expects the run to use the fix."""
+    if not status.code_edits or status.state not in ACTIVE_STATES:
+        return []
+    others = len(status.code_edits) - 1
+    more = f" The Events tab names {count(others, 'other file')}." if others else ""
+    return [[(f"· {one_line(status.code_edits[-1])}{more}", "dim")]]
+
+
 def trouble(status: Status, chosen: Alert | None, width: int, height: int) -> list[Line]:
     """With an alert under the cursor, that one in full. Else the diagnosis, or the most urgent alerts."""
     if chosen:
@@ -95,4 +104,5 @@ def trouble(status: Status, chosen: Alert | None, width: int, height: int) -> li
     in_full = 0 if lines else max(1, height // 12 - 1)
     lines += [[(f"! {alert.message}", "yellow")] for alert in alerts[:in_full]]
     others = ", ".join(alert.name for alert in alerts[in_full:])
-    return [*lines, [(f"! Also: {others}", "yellow")]] if others else lines
+    lines += [[(f"! Also: {others}", "yellow")]] if others else []
+    return lines + _code_edits(status)
