@@ -21,6 +21,9 @@ _RESPONSE = re.compile("response|completion|reply|output|pred|generat|candidate|
 _REFERENCE = re.compile(
     "ref$|ref_|reference|gold|expected|target|label|truth|true_|ground_truth|correct_|answer$|solution$", re.IGNORECASE
 )
+_USED_AS_A_DICT = re.compile(
+    "string indices must|'str' object has no attribute '(get|keys|values|items|pop|copy)'|.*mapping, not str"
+)
 
 
 class SignatureError(Exception):
@@ -55,6 +58,8 @@ def adapt(target: Any, style: str, options: dict[str, Any]) -> tuple[str, Callab
             inspect.signature(target).bind({}, **options)
         except TypeError as error:
             raise SignatureError(f"it cannot be called with one episode ({error}). Write def score(episode).") from None
+        if guessed and _may_take_text(target, options):
+            return style, partial(call_with_text_first, target, options)
         return style, lambda episode: target(episode, **options)
     if style in ("trl", "trl-text", "swift"):
         call = call_trl_either_way if guessed and style == "trl" else call_with_columns
@@ -126,6 +131,30 @@ def names_its_inputs(required: list[str], takes_text: bool = False) -> bool:
     """Whether the parameters without a default read like the reply, or like what it is compared with."""
     is_known = any(_RESPONSE.match(name) or _REFERENCE.match(name) for name in required)
     return is_known and required[0] != "episode" and (len(required) > 1 or takes_text)
+
+
+def _strings_in(code: Any) -> set[str]:
+    nested = (_strings_in(each) for each in code.co_consts if inspect.iscode(each))
+    return {each for each in code.co_consts if isinstance(each, str)}.union(*nested)
+
+
+def _may_take_text(function: Function, options: dict[str, Any]) -> bool:
+    """Its one parameter is named like the reply, and has no type that says otherwise."""
+    names = _required(function, options)
+    if len(names) != 1 or not _RESPONSE.match(names[0]) or not inspect.isfunction(inspect.unwrap(function)):
+        return False
+    return inspect.signature(function).parameters[names[0]].annotation is inspect.Parameter.empty
+
+
+def call_with_text_first(function: Function, options: dict[str, Any], episode: Episode) -> Any:
+    """Text comes first because `"SELECT" in episode` would be silently false, while `text["response"]` raises."""
+    if not _strings_in(inspect.unwrap(function).__code__) & episode.keys():
+        try:
+            return awaited(function(episode["response"], **options))
+        except (TypeError, AttributeError) as error:
+            if not _USED_AS_A_DICT.match(str(error)):
+                raise
+    return function(episode, **options)
 
 
 def call_with(function: Function, positional: list[Any], offered: dict[str, Any]) -> Any:

@@ -104,12 +104,35 @@ async def test_check_names_the_file_and_the_cause(write, make_reward, source, me
         ("output, model_sql", {"output": "column"}, "column said"),
         ("response, gold, db='default'", {"response": "column", "db": "shop"}, "said right shop"),
         ("reply: str", {}, "said"),
+        ("predicted_sql", {}, "said"),
     ],
 )
 async def test_a_plain_function_gets_what_its_parameters_name(write, grade, parameters, columns, given):
     write(f"def score({parameters}): return {{'score': 1, 'explanation': ' '.join(locals().values())}}")
     messages = [{"role": "user", "content": "asked"}, {"role": "assistant", "content": "said"}]
     assert (await grade(MINE, "said", "right", fields=columns, messages=messages)).explanation == given
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def score(response): return 'SELECT' in response",
+        "async def score(completion): return completion.startswith('SELECT')",
+        "def score(output): return 'reference' in output",
+        "def score(output: dict): return isinstance(output, dict)",
+        "def score(item): return isinstance(item, dict)",
+        "def _text(e): return e['response']\ndef score(output): return _text(output) == 'SELECT 1'",
+        "KEY = 'response'\nasync def score(output): return output.get(KEY) == 'SELECT 1'",
+    ],
+)
+async def test_a_single_parameter_gets_the_text_or_the_episode_as_the_function_needs(write, grade, source):
+    write(source)
+    assert (await grade(MINE, "SELECT 1", "right")).score == 1
+
+
+async def test_a_crash_on_the_text_is_not_turned_into_a_zero_by_passing_the_episode(write, grade):
+    write("def score(response): return None.group() if 'SELECT' in response else 0")
+    assert "'NoneType' object has no attribute" in (await grade(MINE, "SELECT 1", "right")).error
 
 
 @pytest.mark.parametrize(
