@@ -35,3 +35,20 @@ def test_two_kinds_are_not_named_by_a_word_that_they_happen_to_share(tmp_path):
 def test_a_word_that_many_kinds_share_is_their_name(tmp_path):
     wordings = ["Find this integral of {}", "Some integral gives {}", "Take my integral to {}", "One integral near {}"]
     assert failing_tasks(tmp_path, wordings, OTHERS) == ['tasks that say "integral"']
+
+
+def test_an_error_that_the_agent_sends_as_the_user_is_named_beside_the_ending(tmp_path):
+    writer = start(tmp_path)
+    for step in (1, 2):
+        groups = []
+        for task, column in enumerate(["name", "users.age", "city", "id"]):
+            texts = ["Count them.", "SELECT", f"Error: no such column: {column}. Try again.", "SELECT"]
+            messages = [
+                {"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, texts, strict=True)
+            ]
+            said = {"messages": messages, "turns": [Turn(message=1), Turn(message=3)], "end": "turns", "components": {}}
+            groups.append([episode("train", step, f"t{task}", sample, 0, **said) for sample in range(2)])
+        add_batch(writer, groups)
+    found = {each.name: each.late_failures for each in explain(open_run(str(tmp_path))).behaviours}
+    error = 'the agent answers "Error: no such column: …. Try again."'
+    assert found == {"reaches the limit on turns": (8, 8), error: (8, 8)}

@@ -10,6 +10,7 @@ from workbench.analysis.browse.content_terms import ContentTerm
 from workbench.analysis.browse.facets import COLUMN, EXPLANATION, Facets
 from workbench.analysis.browse.filters import quote
 from workbench.explain.endings import ending
+from workbench.runs.tool_results import TEXT_TOOL
 
 _OF_THE_POLICY, _OF_THE_TASK = ("reply", "reasoning", "call", "tool"), ("prompt", "task")
 _MAX_CHARACTERS, _MAX_WORDS, _MAX_CELL = 12_000, 12, 40
@@ -58,6 +59,8 @@ class Candidate(NamedTuple):
             return f"tasks with {self.facet.removeprefix(COLUMN)} {shown}"
         if self.facet.startswith(EXPLANATION):
             return f'{self.facet.removeprefix(EXPLANATION)}: "{shown}"'
+        if self.facet == "tool_error" and shown.startswith(f"{TEXT_TOOL}: "):
+            return f'the agent answers "{shown[len(TEXT_TOOL) + 2 :]}"'
         forms = {
             "tool": f"calls {', then '.join(shown.split())}" if self.is_phrase else f"calls {shown}",
             "tool_error": f"tool error in {shown}",

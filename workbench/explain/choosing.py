@@ -71,6 +71,13 @@ def _merged(found: list[Chosen], is_same: Callable[[Chosen, Chosen], bool]) -> l
     return kept
 
 
+def _is_same_failure(one: Chosen, other: Chosen) -> bool:
+    """A tool's error is not another name for an ending, even in the same episodes: each needs its own fix."""
+    pair = (one.candidate, other.candidate)
+    are_apart = any(each.facet == "tool_error" for each in pair) and any(each.family == "ending" for each in pair)
+    return not are_apart and one.overlaps(other)
+
+
 def _distinct(found: list[Chosen]) -> list[Chosen]:
     # Of a rise and the fall that mirrors it, the rise is what was learned.
     def rank(each: Chosen) -> tuple[float, bool]:
@@ -155,7 +162,7 @@ class Chooser:
         if not is_strict:
             # The word stays in the test, because the phrases have fewer episodes each and may not pass it.
             named += [each for each in self._peeled(tasks) if each not in named]
-        return [*named, *self._peeled(deeds), *_merged(common, Chosen.overlaps)]
+        return [*named, *self._peeled(deeds), *_merged(common, _is_same_failure)]
 
     def _peeled(self, found: list[Chosen]) -> list[Chosen]:
         """The purest first. A broader one stays only if it also tells apart the failures that are left."""

@@ -20,7 +20,7 @@ from workbench.runs.sources import of_source, sources_of
 
 WHOLE, QUICK = ReadingBudget(episodes=120_000, megabytes=300), ReadingBudget(episodes=10_000, megabytes=30)
 """Beyond these, it reads an even sample of the groups. The smaller is for another machine, and for a run's own end."""
-_REVISION = 1
+_REVISION = 2
 """Raise it when the findings would differ, so that kept ones are not used."""
 
 

@@ -79,7 +79,9 @@ def way_out(behaviour: Behaviour, quote: Quote = str) -> str:
     if behaviour.checkpoint is not None and (edit or behaviour.is_suspect):
         last = f"Step {behaviour.checkpoint} is the last checkpoint before it began."
         sentences.append(last if behaviour.checkpoint else "There is no checkpoint from before it began.")
-    if behaviour.late_failures[0] and (limit := LIMITS.get(behaviour.filter.rpartition(" ")[2])):
+    failed, failures = behaviour.late_failures
+    is_fading = behaviour.kind == "change" and not behaviour.onset and 4 * failed < failures
+    if failed and not is_fading and (limit := LIMITS.get(behaviour.filter.rpartition(" ")[2])):
         sentences.append(f"If these episodes were close to a solution, raise {quote(limit)}.")
     return " ".join(sentences)
 

@@ -43,15 +43,16 @@ class ToolResult(NamedTuple):
     @property
     def lacks_resource(self) -> bool:
         """It is an error about a file, table, module or server that is not there."""
-        return self._is_error and bool(_MISSING.search(f"{self.text[:_HEAD]}\n{self.text[-_HEAD:]}"))
+        return self.is_error and bool(_MISSING.search(f"{self.text[:_HEAD]}\n{self.text[-_HEAD:]}"))
 
     @property
     def failed(self) -> bool:
         # An agent may write as the user only to ask for a correction, and that is no failure of a tool.
-        return self.lacks_resource if self.tool == TEXT_TOOL else self._is_error
+        return self.lacks_resource if self.tool == TEXT_TOOL else self.is_error
 
     @property
-    def _is_error(self) -> bool:
+    def is_error(self) -> bool:
+        """It reads like one, whether the tool or the policy caused it."""
         head = self.text[:_HEAD].lstrip()
         return bool(_ERROR.match(head) or (head.startswith("{") and _JSON_ERROR.search(head)))
 

@@ -20,7 +20,10 @@ FLAGS: dict[str, Callable[[Episode], bool]] = {
 }
 COLUMN, EXPLANATION = "fields.", "explanation."
 
-_NAME = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`)|(?<=\w: )(?=\S*[A-Za-z])\S+$|(?<!\S)\.{0,2}/\S+""")
+_NAME = re.compile(
+    r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`)|(?<=\w: )(?=\S*[A-Za-z])\S+$|(?<!\S)\.{0,2}/\S+"""
+    r"|(?:(?<=such column: )|(?<=such table: ))[\w.]*\w"
+)
 _MAX_LABEL = 120
 
 
@@ -67,7 +70,7 @@ class Facets:
 
     @cached_property
     def _failures(self) -> list[tuple[str, str]]:
-        return [(result.tool, result.text) for result in tool_results(self.episode) if result.failed]
+        return [(result.tool, result.text) for result in tool_results(self.episode) if result.is_error]
 
     def texts(self, name: str) -> list[str]:
         episode = self.episode
