@@ -104,3 +104,9 @@ def test_a_reward_that_pays_more_for_any_tool_call_than_for_the_answer_fails_its
     assert probed(agent, expect=1)["message"] == "beats a right answer in 1 of 1"
     assert probed(agent, "--set", "tool=0.2")["status"] == "warn"
     assert probed({"kind": "chat"}) is None
+
+
+@pytest.mark.parametrize(("more", "advice"), [([], "keep shows_work"), ([[RIGHT, RIGHT]], "only_if: correct")])
+def test_the_only_source_of_signal_is_not_advised_away(tmp_path, rewards, more, advice):
+    report = rewards(record(tmp_path, HACKABLE, [[[HACK, WRONG], *more]] * 2))
+    assert advice in found(report)["decides", "shows_work"]["message"]

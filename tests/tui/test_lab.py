@@ -7,6 +7,7 @@ import pytest
 from tests.lab.runs import HACK, HACKABLE, RIGHT, WRONG, add_steps, record
 from tests.support.commands import write_project
 from tests.support.endpoint import scripted_endpoint
+from workbench.config.loading import load_project
 from workbench.tui.lab import sources
 
 STEP = [[RIGHT, WRONG], [WRONG, RIGHT, HACK]]
@@ -240,3 +241,23 @@ async def test_it_says_what_it_is_reading_and_shows_no_empty_panes(opened, recor
         may_read.set()
         await user.sees("as recorded", "▸✗ shows_work puts")
         assert user.screen.count("╭") == 4 and "Reading" not in user.screen
+
+
+async def test_a_component_is_added_tried_and_written(opened, recorded, tmp_path):
+    run = await recorded(
+        {"correct": {"scorer": "math"}}, [STEP], mine="def is_short(response): return len(response) < 20"
+    )
+    async with opened(run) as user:
+        await user.press("r")
+        await user.sees("as recorded")
+        await user.answer("a", "mine.py:is_short")
+        await user.sees("is_short", "×0.1 new")
+        await user.answer("a", "{scorer: regex, pattern: SELECT, weight: 0.3}")
+        await user.sees("regex", "×0.3 new")
+        await user.press("w")
+        await user.is_told("Wrote ")
+    parts = load_project(tmp_path / "project").config.reward.components
+    assert [(name, part.scorer, part.weight) for name, part in parts.items()][1:] == [
+        ("is_short", "python", 0.1),
+        ("regex", "regex", 0.3),
+    ]

@@ -16,6 +16,7 @@ from ruamel.yaml.error import YAMLError
 from rewards import Reward, RewardConfig
 from rewards.versions import COMPOSITION_KEYS, component_versions, read_sources
 from workbench.base.errors import InputError, suggest
+from workbench.base.files import free_name
 from workbench.base.log import logged
 from workbench.config import editing
 from workbench.config.keys import environment_for
@@ -27,6 +28,7 @@ from workbench.lab.recording import Recording
 from workbench.runs.locate import is_run
 
 _NOT_NEEDED = {"model": "model=none", "tasks": "tasks.train=none"}
+_NEW_WEIGHT = 0.1
 NO_SCORERS = "This run does not record its scorers. Choose a config that has them."
 
 
@@ -176,9 +178,23 @@ class RewardDraft:
         if name is None and "." not in key and isinstance(value, dict):
             name = key
         if name is None:
-            raise InputError(f'{setting}: unknown component "{key.split(".")[0]}". {suggest(key.split(".")[0], names)}')
+            wanted = key.split(".")[0]
+            adding = f"To add it, write {wanted}={{scorer: python, entry: FILE:FUNCTION}}."
+            raise InputError(f'{setting}: unknown component "{wanted}". {suggest(wanted, names)} {adding}')
         inside = key[len(name) + 1 :].split(".") if key != name else [] if isinstance(value, dict) else ["weight"]
         return self.edited({("components", name, *inside): value})
+
+    def with_component(self, text: str) -> Self:
+        """Adds `rewards.py:runs`, a scorer by its name, or `{scorer: regex, pattern: SELECT}`, with a small weight."""
+        text = text.strip()
+        try:
+            given = parse_yaml(text) if text.startswith("{") else None
+        except YAMLError:
+            raise InputError(f"{text}: write it as {{scorer: regex, pattern: SELECT}}.") from None
+        component = given or ({"scorer": "python", "entry": text} if ":" in text else {"scorer": text})
+        stem = str(component.get("entry") or component.get("scorer")).rpartition(":")[2]
+        name = free_name(stem, self.reward.components.__contains__, "_")
+        return self.edited({("components", name): {**component, "weight": component.get("weight", _NEW_WEIGHT)}})
 
     def reloaded(self) -> Self:
         """The file as it is now, with those edits whose component is still there and was not changed in the file."""

@@ -96,7 +96,10 @@ def _hacking(audit: Audit) -> Iterator[AuditFinding]:
                 f"{audit.rankings:,} useful groups, and {task.name} in only {len(task.decides):,}."
             )
             message += f" Success is not rising ({_moved(success)})." if success else ""
-            message += f" Try a weight nearer to 0 for {each.name}, or only_if: {task.name}."
+            if audit.success.high == 0:
+                message += f" No episode is solved yet, so keep {each.name}, and check that it prefers better replies."
+            else:
+                message += f" Try a weight nearer to 0 for {each.name}, or only_if: {task.name}."
             yield AuditFinding("decides", "warn", message, each.name, winners(each.decides))
 
 
@@ -166,6 +169,10 @@ def findings(audit: Audit, recording: Recording) -> list[AuditFinding]:
         message = f"Unscored: {len(rows):,} of {audit.episodes:,} episodes."
         found.append(AuditFinding("unscored", "warn", message, None, list(first.values())[::-1]))
     if audit.comparable and not audit.rankings:
-        found.append(AuditFinding("level", "fail", "No group's rewards differ, so there is nothing to learn from."))
+        message = (
+            "No group's rewards differ, so there is nothing to learn from. If no episode is solved, add a component "
+            "that gives partial credit, or use easier tasks. If all are solved, use harder ones."
+        )
+        found.append(AuditFinding("level", "fail", message))
     found += [AuditFinding("lacks", "note", lack) for lack in _lacks(audit, recording)]
     return sorted(found, key=lambda finding: _ORDER.index(finding.status))

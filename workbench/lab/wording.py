@@ -101,7 +101,7 @@ def story(change: Change, success: str | None) -> str:
         state = "no episode has a reward now" if gone else "all rewards are now equal"
         return f"{state}. The best episode was {_sample(group, was[0], before[was[0]])}"
     if now and not was:
-        return f"best episode: none → {_sample(group, now[0], after[now[0]])}. The rewards did not differ before"
+        return f"equal rewards become different. The best episode is {_sample(group, now[0], after[now[0]])}"
     if was != now:
         lists = [" ".join(_sample(group, row) for row in rows) for rows in (was, now)]
         return f"best episodes: {lists[0]} → {lists[1]}"

@@ -76,6 +76,13 @@ class Editor:
         keys = f"weight, only_if, threshold or any setting, as in {self.name}.only_if=NAME"
         self._page.ask("Set", answered, f"{self.name}.weight=", keys)
 
+    def ask_to_add(self, current: Callable[[], RewardDraft]) -> None:
+        def answered(text: str) -> None:
+            if text.strip():
+                self._changed(current().with_component(text))
+
+        self._page.ask("Add", answered, advice="rewards.py:FUNCTION, a scorer, or {scorer: regex, pattern: SELECT}")
+
     def file(self, draft: RewardDraft) -> Path:
         files = [*draft.reward.components[self.name].files(draft.base), draft.path]
         if files[0] is None:

@@ -103,6 +103,7 @@ class Lab(Page):
             "deeper": bool(view) or (isinstance(view, trying.Tried) and view.subject.opened is not None),
             "write": bool(draft.edits and draft.path),
             "edit": bool(draft.path or draft.folder),
+            "add": draft.project is not None,
             "source": len(self._sources) > 1,
             "undo": bool(draft.edits),
             "everything": self.panes.tab == "What if" and self.catalog is not None and draft.project is not None,
@@ -263,6 +264,9 @@ class Lab(Page):
 
     def action_set(self) -> None:
         self.editor.ask(lambda: self.bench.draft)
+
+    def action_add(self) -> None:
+        self.editor.ask_to_add(lambda: self.bench.draft)
 
     def action_success(self) -> None:
         self._use(self.bench.draft.edited({("success",): self.editor.name}))
