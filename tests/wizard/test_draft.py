@@ -114,7 +114,9 @@ def test_a_task_file_gets_a_scorer_that_suits_its_references(tmp_path, answer, s
 
 def test_held_out_tasks_come_from_a_sibling_file_or_else_are_drawn(tmp_path):
     (tmp_path / "train.csv").write_text("question,answer\n" + "".join(f"Q{n},{n}\n" for n in range(30)))
-    assert origins.from_tasks(tmp_path, "train.csv", []).values["tasks"]["validation_size"] == 0.1
+    assert origins.from_tasks(tmp_path, "train.csv", []).values["tasks"]["validation_size"] == 0.25
+    (tmp_path / "more.csv").write_text("question,answer\n" + "".join(f"Q{n},{n}\n" for n in range(200)))
+    assert origins.from_tasks(tmp_path, "more.csv", []).values["tasks"]["validation_size"] == 0.1
     (tmp_path / "test.csv").touch()
     assert origins.from_tasks(tmp_path, "train.csv", []).values["tasks"] == {"train": "train.csv", "test": "test.csv"}
 
