@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from tests.support.cluster import status
-from tests.support.commands import lwb, steps_of
+from tests.support.commands import episodes_of, lwb, steps_of
 from workbench.runs.locate import open_run
 from workbench.runs.records import ACTIVE_STATES
 from workbench.training.swift_args import as_argv
@@ -95,7 +95,8 @@ def test_a_step_takes_half_the_time_of_stock_ms_swifts_and_learns_no_worse(demo,
     run = demo[0]
     ours, stock = statistics.fmean(our_steps(run)), statistics.fmean(stock_steps(tmp_path, 12))
     print(f"\nA step: ours {ours:.1f} s, stock {stock:.1f} s, ratio {ours / stock:.2f}")
-    lwb("eval", run / "project", "--checkpoint", tmp_path / "stock/checkpoint-12", "--output", tmp_path / "eval")
+    options = "--checkpoint", tmp_path / "stock/checkpoint-12", "--limit", len(episodes_of(run, "after"))
+    lwb("eval", run / "project", *options, "--output", tmp_path / "eval")
     gain = json.loads(lwb("compare", tmp_path / "eval", run, "--json").stdout)["components"]["correct"]
     print(f"Held-out `correct`, ours less stock's: {gain}")
     assert gain["interval"][1] > 0

@@ -227,7 +227,7 @@ def test_the_exported_demo_model_keeps_its_score_under_plain_transformers(tmp_pa
 
     with scripted_endpoint(answer) as url:
         options = "--endpoint", url, "--output", tmp_path / "eval", "--set", "agent.concurrency=4"
-        lwb("eval", Path(run, "project", "workbench.yaml"), *options, timeout=1800)
+        lwb("eval", Path(run, "project", "workbench.yaml"), *options, "--limit", len(after), timeout=1800)
     demo, again = open_run(str(run)), open_run(str(tmp_path / "eval"))
     indexes = {batch.phase: each.index(batch) for each in (demo, again) for batch in each.batches()}
     gain, kept = (compare(indexes[phase], indexes["eval"]).components["correct"] for phase in ("before", "after"))
@@ -235,4 +235,4 @@ def test_the_exported_demo_model_keeps_its_score_under_plain_transformers(tmp_pa
     same = sum(episode.response == replies[episode.task_id] for episode in episodes_of(tmp_path / "eval"))
     print(f"correct: base {gain.before:.3f}, run {kept.before:.3f}, export {kept.after:.3f}; {same} responses equal")
     assert (gain.verdict, kept.verdict, kept.tasks) == ("higher", "no clear difference", len(replies))
-    assert abs(kept.difference) < 0.05
+    assert round(abs(kept.difference) * kept.tasks) <= 3

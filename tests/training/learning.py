@@ -11,15 +11,17 @@ from workbench.runs.locate import open_run
 CALCULATOR = Path(__file__).parents[2] / "recipes" / "calculator" / "project"
 
 
-def gain_in_correct(folder):
+def gain_in_correct(folder, tasks=64):
     run = open_run(str(folder))
     [after] = [batch for batch in run.batches() if batch.phase == "after"]
-    held_out = {repr(run.episode(after, index, row).messages[5]) for index in [run.index(after)] for row in range(64)}
-    assert len(held_out) == 64
+    held_out = {
+        repr(run.episode(after, index, row).messages[5]) for index in [run.index(after)] for row in range(tasks)
+    }
+    assert len(held_out) == tasks
     assert not held_out & {repr(task.messages[0]) for task in read_tasks(CALCULATOR / "data" / "train.jsonl")}
     gain = before_and_after(run).components["correct"]
     print(f"\n{gain}")
-    assert gain.tasks == 64
+    assert gain.tasks == tasks
     return gain
 
 

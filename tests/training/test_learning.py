@@ -13,7 +13,7 @@ pytestmark = pytest.mark.training
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long), pytest.param(2, marks=pytest.mark.long)])
 def test_the_demo_learns(tmp_path, seed):
     lwb("demo", "--output", tmp_path / "run", "--seed", seed, timeout=1800)
-    assert gain_in_correct(tmp_path / "run").interval[0] > 0
+    assert gain_in_correct(tmp_path / "run", tasks=32).interval[0] > 0
 
 
 @pytest.mark.long

@@ -32,6 +32,8 @@ from workbench.training.runtime.building import build, default_folder
 from workbench.training.runtime.pins import WANTED, flavour_for
 
 _STEPS = 24
+_HELD_OUT = 32
+"""Half of the calculator's test tasks. They show its gain clearly, and the first step has to wait for them."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def start(output: Path | None = None, seed: int = 0, settings: Sequence[str] = (
         with explaining_os_errors(folder, "A run needs a folder that it can write to."):
             template = FOLDER / "calculator" / "project"
             shutil.copytree(template, folder / "project", ignore=shutil.ignore_patterns("__pycache__"))
-        own = [f"training.seed={seed}", *(["hardware.gpus=1"] if detect_gpus() else [])]
+        own = [f"training.seed={seed}", f"evaluation.limit={_HELD_OUT}"]
+        own += ["hardware.gpus=1"] if detect_gpus() else []
         started = control.start(project := load_project(folder / "project", [*own, *settings]), folder)
     start_prefetch(project)
     return started
