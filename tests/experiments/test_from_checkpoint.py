@@ -211,7 +211,7 @@ async def test_the_monitor_shows_the_curve_as_a_continuation_and_the_cost(projec
         await user.sees("step 0")
         await user.press("v")
         await user.sees("step -2", "parent")
-        while "hours without a GPU" not in user.screen:
+        while "hours on the CPU" not in user.screen:
             assert "[Log]" not in user.screen
             await user.press("tab")
 

@@ -49,7 +49,8 @@ def _without_a_call(episode: Episode, error: str, as_text: str) -> CheckOutcome:
     if error.startswith(("The simulated user", "The MCP server")):
         return fail(f"{task}: {error}", f"Check agent.{'mcp' if 'MCP' in error[:10] else 'user'}.")
     if as_text in error:
-        return fail(f"{task}, the agent treats its task as a string: {error.removesuffix(as_text).strip()}", as_text)
+        raised = error.removesuffix(as_text).strip()
+        return fail(f"{task}, the agent treats its task as a string.", f"{as_text} Its error was: {raised}")
     if episode.end == "timeout":
         fix = "See where it waits. Its model calls have to go to OPENAI_BASE_URL."
     elif re.search("No such file|no such table|unable to open database", error):

@@ -9,7 +9,7 @@ def money_text(amount: float, cost: RunCost) -> str:
 
 
 def hours_text(cost: RunCost) -> str:
-    return f"{cost.gpu_hours:,.2f} GPU-hours" if cost.gpu_hours else f"{cost.hours:,.2f} hours without a GPU"
+    return f"{cost.gpu_hours:,.2f} GPU-hours" if cost.gpu_hours else f"{cost.hours:,.2f} hours on the CPU"
 
 
 def total_text(cost: RunCost) -> str:
