@@ -90,6 +90,7 @@ def test_it_warns_of_whatever_makes_the_sides_unlike(tmp_path):
     result = compare(a, b, "--json")
     assert result["warnings"] == [
         "The tasks differ: 1 only in A and 0 only in B are left out.",
+        "With fewer than 5 tasks, no difference can be clear. Hold out more tasks.",
         "The tasks differ: the same id has another reference in A than in B.",
         "The reward versions differ, one and two: a difference may come from the reward, not the model.",
         "B has 4 of 9 episodes unscored, left out, and with them 1 task.",
@@ -97,7 +98,7 @@ def test_it_warns_of_whatever_makes_the_sides_unlike(tmp_path):
     ]
     assert (result["tasks"], result["difference"]) == (2, pytest.approx((1 / 2 - 2 / 3) / 2))
     assert [each["task_id"] for each in result["flipped"]] == ["z", "x"]
-    assert compare(a, b).count("Warning: ") == 5
+    assert compare(a, b).count("Warning: ") == 6
 
 
 def test_with_nothing_to_pair_it_says_why_and_claims_nothing(tmp_path):

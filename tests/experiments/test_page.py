@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import recorded
 from tests.support.commands import lwb
+from tests.support.experiments import experiment, solving
 from workbench.runs.records import ComponentScore, Status
 
 HOSTILE = (
@@ -80,3 +81,43 @@ async def test_one_key_writes_it(opened, tmp_path):
         await user.press("W", "enter")
         await user.is_told("Wrote ")
     assert "<h1>sums</h1>" in (tmp_path / "run.html").read_text()
+
+
+def sweep(folder):
+    for rate, solved in ((1e-6, 10), (3e-4, 30)):
+        for seed in range(3):
+            experiment(folder, rate, seed, {2: solving(8), 4: solving(solved + seed)})
+    return folder
+
+
+def test_a_sweeps_page_has_its_table_and_a_curve_for_each_row(browser, tmp_path):
+    folder, file = sweep(tmp_path / "<img src=x>"), tmp_path / "sweep.html"
+    lwb("report", folder, "--html", file)
+    page = browser.new_page()
+    page.goto(file.as_uri())
+    assert page.locator("h1").inner_text() == "<img src=x>" and page.locator("img, script").count() == 0
+    assert page.locator(".result").inner_text().startswith("Winner on validation: learning_rate=0.0003")
+    assert page.locator("tr.ok td").all_inner_texts()[:3] == ["*", "0.0003", "3"]
+    assert page.locator("figure:has(svg) figcaption").all_inner_texts() == [
+        "learning_rate=0.0003",
+        "learning_rate=1e-06",
+    ]
+
+
+async def test_one_key_writes_a_sweeps_page(opened, tmp_path):
+    async with opened(sweep(tmp_path / "lr")) as user:
+        await user.press("v")
+        await user.sees("Winner on validation")
+        await user.press("W", "enter")
+        await user.is_told("Wrote ")
+    assert "Winner on validation" in (tmp_path / "lr.html").read_text()
+
+
+def test_a_failed_check_and_too_few_tasks_stand_beside_the_result(tmp_path):
+    writer, file = recorded.start(tmp_path / "run"), tmp_path / "report.html"
+    for phase, step in (("before", 0), ("train", 1), ("after", 1)):
+        recorded.add_batch(writer, [[recorded.episode(phase, step, f"t/{n}", 0, step)] for n in range(4)])
+    writer.status(Status(state="finished", step=1, total_steps=1))
+    lwb("report", writer.folder, "--html", file, expect=1)
+    result = file.read_text().split("<h2>")[1]
+    assert 'The check "splits' in result and "With fewer than 5 tasks, no difference can be clear." in result

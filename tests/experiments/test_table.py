@@ -1,11 +1,13 @@
 """Many runs in one table."""
 
+import csv
 import json
 import math
 import random
 
 import pytest
 
+from tests.support import recorded
 from tests.support.commands import lwb
 from tests.support.experiments import add_scores, experiment, solving
 from workbench import api
@@ -86,6 +88,7 @@ def test_a_lead_that_the_seeds_do_not_bear_out_is_no_winner(tmp_path):
     ("make", "why"),
     [
         (lambda folder: swept(folder, (5,), (35,)), "one seed"),
+        (lambda folder: swept(folder, (5,), (5,)), "the same score"),
         (
             lambda folder: [experiment(folder, r, s, [], solving(30 * r + s)) for r in (0, 1) for s in (0, 1)],
             "no validation",
@@ -121,6 +124,25 @@ def test_a_run_that_did_not_finish_is_named_and_not_counted(tmp_path):
     experiment(swept(tmp_path, (5, 6), (35, 36)), 3e-4, 2, solving(1), state="failed")
     assert api.compare(tmp_path)["settings"][0]["validation"]["mean"] == pytest.approx(35.5 / 40 + 0.1)
     assert "1 failed" in lwb("compare", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("solved", "warning"),
+    [((0, 0), "No run solved a validation task"), ((0, 1), "learning_rate=2 solves 12.5% of"), ((2, 1), None)],
+)
+def test_a_lead_from_partial_credit_is_not_passed_off_as_solving(tmp_path, solved, warning):
+    for rate, score, right in zip((1, 2), (0.8, 0.2), solved, strict=True):
+        groups = [[recorded.episode("validation", 4, f"v/{n}", 0, score, success=n < right)] for n in range(8)]
+        recorded.add_batch(experiment(tmp_path, rate, 0, {4: []}), groups)
+    warnings = api.compare(tmp_path)["warnings"]
+    assert warning in warnings[0] if warning else not warnings
+
+
+def test_the_table_as_csv_has_a_line_for_each_run(tmp_path):
+    lwb("compare", swept(tmp_path / "lr", (8, 12), (28, 32)), "--csv", tmp_path / "table.csv")
+    rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
+    figures = [(row["training.learning_rate"], row["seed"], round(float(row["validation_reward"]), 3)) for row in rows]
+    assert figures == [("0.0003", "0", 0.8), ("0.0003", "1", 0.9), ("1e-06", "0", 0.3), ("1e-06", "1", 0.4)]
 
 
 def test_the_caption_explains_only_what_the_table_has(tmp_path):

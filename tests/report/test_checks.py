@@ -1,6 +1,7 @@
 """Each acceptance check passes on a sound record, and fails on one that was damaged on purpose."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -54,6 +55,15 @@ def add(name, text):
         (folder / name).write_text(text)
 
     return damage
+
+
+def test_weights_that_never_changed_are_explained_by_equal_rewards(tmp_path):
+    folder = training_run(tmp_path).folder
+    adapter(0, 0)(folder)
+    assert "same reward" not in report(folder, expect=1)[0]["weights"]["message"]
+    steps = folder / "steps.jsonl"
+    steps.write_text(re.sub(r'"useful_groups":[\d.]+', '"useful_groups":0', steps.read_text()))
+    assert "all episodes got the same reward" in report(folder, expect=1)[0]["weights"]["message"]
 
 
 def test_a_sound_record_passes_every_check(tmp_path):

@@ -138,7 +138,8 @@ def test_a_report_that_cannot_be_written_fails_no_run_and_its_commands_reproduce
         subprocess.run(copy, check=True)
         lwb(*command[1:], "--output", tmp_path / "again")
     result = json.loads(lwb("compare", folder, tmp_path / "again", "--json").stdout)
-    assert (result["tasks"], result["difference"], result["config"], result["warnings"]) == (1, 0, [], [])
+    assert (result["tasks"], result["difference"], result["config"]) == (1, 0, [])
+    assert [warning.partition(",")[0] for warning in result["warnings"]] == ["With fewer than 5 tasks"]
 
 
 async def test_a_report_that_hangs_is_given_up(tmp_path, monkeypatch):

@@ -16,6 +16,8 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.log import logged
 
 _SPOT_CHECKS = 5
+_FEWEST_FOR_A_VERDICT = 5
+"""The sign test of `paired` passes no fewer changes than this."""
 
 
 class Flip(NamedTuple):
@@ -145,6 +147,8 @@ class Contrast:
             yield "A and B have no scored task in common, so nothing can be paired. Evaluate both on one split."
         elif a != b:
             yield f"The tasks differ: {len(a - b):,} only in A and {len(b - a):,} only in B are left out."
+        if 0 < len(self.tasks) < _FEWEST_FOR_A_VERDICT:
+            yield f"With fewer than {_FEWEST_FOR_A_VERDICT} tasks, no difference can be clear. Hold out more tasks."
         hashes = {self.a.task_hash, self.b.task_hash}
         if self._other_references():
             yield "The tasks differ: the same id has another reference in A than in B."

@@ -16,7 +16,7 @@ from workbench.analysis.paired import task_means
 from workbench.analysis.seeds import SeedMean, TaskScores, mean_over_seeds, shared_tasks
 from workbench.analysis.settings import Settings, differing_keys, settings_of, short_keys
 from workbench.analysis.sides import Side, sides_of
-from workbench.analysis.winner import verdict_on, warnings_on
+from workbench.analysis.winner import partial_credit, verdict_on, warnings_on
 from workbench.base.errors import InputError, suggest
 from workbench.runs.records import ACTIVE_STATES, Status
 from workbench.runs.run import Run
@@ -153,7 +153,7 @@ def experiment_table(runs: Iterable[Run], metric: str | None = None) -> Experime
     )
     wins, verdict = verdict_on(rows, named := short_keys(keys), tasks)
     counts = {split: len(shared) for split, shared in tasks.items() if shared}
-    warnings = list(warnings_on(rows, tasks))
+    warnings = [*(partial_credit(rows, named, tasks) if metric == "reward" else ()), *warnings_on(rows, tasks)]
     if default_metric(settings) == "solved":
         also = (
             "Check that solved means the same in each." if metric == "solved" else "Their figures do not mean the same."
@@ -166,6 +166,16 @@ def mean_text(mean: SeedMean | None) -> str:
     if mean is None:
         return "–"
     return f"{mean.mean:.3f}" + (f" ± {mean.interval[1] - mean.mean:.3f}" if mean.interval else "")
+
+
+def table_cells(table: ExperimentTable) -> list[list[str]]:
+    """The heading, then each row. The first column marks the winner, and the last names the runs that do not count."""
+    rows = [["", *table.keys.values(), "seeds", *table.tasks, ""]]
+    for row in table.rows:
+        means = [mean_text(row.means.get(split)) for split in table.tasks]
+        mark = "*" if row is table.winner else ""
+        rows.append([mark, *row.settings.values(), str(row.seeds), *means, row.unfinished])
+    return rows
 
 
 def table_caption(table: ExperimentTable) -> str:

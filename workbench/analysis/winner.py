@@ -1,8 +1,10 @@
 """Whether the table of many runs has a winner, and what could make it mislead."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 from workbench.analysis.experiment_rows import SEED, RunResult, SettingResult, row_label
+from workbench.analysis.paired import change, task_means
 from workbench.analysis.seeds import difference_over_seeds
 from workbench.analysis.settings import sampling
 from workbench.runs.records import ACTIVE_STATES
@@ -25,6 +27,8 @@ def verdict_on(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str,
     if not ranked:
         return False, "No winner: the runs have no scored held-out tasks in common."
     best, name = ranked[0], row_label(ranked[0], keys)
+    if len(ranked) > 1 and not change(ranked[1].means[split].mean, best.means[split].mean):
+        return False, f"No winner: {name} and {row_label(ranked[1], keys)} have the same score on the {split} tasks."
     if split == "test":
         return False, (
             f"No winner: the runs have no validation tasks. {name} is highest on the test tasks, but choosing on those "
@@ -54,6 +58,29 @@ def verdict_on(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str,
     if lead.interval[0] > 0:
         return True, f"Winner on validation: {name}, by {margin}."
     return False, f"No winner: {name} leads on validation by {margin}, which may be chance."
+
+
+def _solved(row: SettingResult, split: str, tasks: list[str]) -> float | None:
+    indexes = [each.sides[split].step.index for each in row.runs if split in each.scores]
+    seeds = [task_means(index, index.success) for index in indexes]
+    shares = [seed[task] for seed in seeds for task in tasks if task in seed]
+    return fmean(shares) if shares else None
+
+
+def partial_credit(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str, list[str]]) -> Iterator[str]:
+    """Warns where the highest reward does not mean the most tasks solved."""
+    split = "validation" if tasks.get("validation") else "test"
+    solved = [(share, row) for row in rows if (share := _solved(row, split, tasks[split])) is not None]
+    if not solved or solved[0][1] is not rows[0]:
+        return
+    most, row = max(solved, key=lambda each: each[0])
+    if not most and any(each.means[split].mean > 0 for _, each in solved):
+        yield f"No run solved a {split} task, so these rewards are only partial credit."
+    elif change(solved[0][0], most):
+        yield (
+            f"{row_label(row, keys)} solves {most:.1%} of the {split} tasks, and the first row only "
+            f"{solved[0][0]:.1%}. `lwb compare --metric solved` ranks by that."
+        )
 
 
 def warnings_on(rows: list[SettingResult], tasks: dict[str, list[str]]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from workbench.analysis.experiments import experiment_table
 from workbench.analysis.settings import Changed, differences, settings_of
 from workbench.analysis.sides import best_pair, default_pair, named, outcomes_first, sides_of, starts_first
 from workbench.base.errors import InputError, explaining_os_errors
-from workbench.cli.experiment_table import table_lines
+from workbench.cli.experiment_table import csv_lines, table_lines
 from workbench.runs.locate import open_run, runs_named
 from workbench.runs.sources import SourceRun, of_source
 
@@ -77,11 +77,14 @@ def _config(changes: list[Changed]) -> Iterator[str]:
     yield from (f"  {key}: {(a or 'unset')[:80]} -> {(b or 'unset')[:80]}" for key, a, b in changes)
 
 
-def _write_table(contrast: Contrast, path: Path) -> None:
-    lines = [csv_line(["task_id", "reward_a", "reward_b", "difference", "response_a", "response_b"])]
+def _task_lines(contrast: Contrast) -> Iterator[str]:
+    yield csv_line(["task_id", "reward_a", "reward_b", "difference", "response_a", "response_b"])
     for task in contrast.tasks:
         a, b = contrast.a.rewards[task], contrast.b.rewards[task]
-        lines.append(csv_line([task, a, b, b - a, *(each.episode.response for each in contrast.episodes(task))]))
+        yield csv_line([task, a, b, b - a, *(each.episode.response for each in contrast.episodes(task))])
+
+
+def _write_csv(lines: list[str], path: Path) -> None:
     unwritten = explaining_os_errors(f"{path}: cannot be written", "Choose another name.")
     with unwritten, path.open("x", encoding="utf-8") as file:
         file.writelines(lines)
@@ -97,7 +100,13 @@ def _write_table(contrast: Contrast, path: Path) -> None:
 @click.option("--b", "which_b", metavar="WHICH", help="B's evaluation.")
 @click.option("--source", metavar="NAME", help="Use only this source of a mixture.")
 @click.option("--task", metavar="ID", help="Show where this task's transcripts differ.")
-@click.option("--csv", "table", type=click.Path(path_type=Path), metavar="FILE", help="Also write a row for each task.")
+@click.option(
+    "--csv",
+    "table",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write a row for each task, or with the table for each run.",
+)
 @click.option(
     "--json", "wants_json", is_flag=True, help="Print JSON, with every task whose result changed and the curves."
 )
@@ -121,10 +130,12 @@ def command(
     named = [each for each in (a, b, *more) if each is not None]
     locations = list(dict.fromkeys(found for each in named for found in runs_named(each)))
     if more or as_table or metric or len(locations) > len(named):
-        if (which_a, which_b, task, table) != (None, None, None, None):
-            raise click.UsageError("--a, --b, --task and --csv only work with one or two runs, not with the table.")
+        if (which_a, which_b, task) != (None, None, None):
+            raise click.UsageError("--a, --b and --task do not work with the table. Name one run's folder, or two.")
         results = experiment_table((of_source(open_run(each), source) for each in locations), metric)
         click.echo(json.dumps(results.as_json()) if wants_json else "\n".join(table_lines(results)))
+        if table:
+            _write_csv(list(csv_lines(results)), table)
         return
     if task is not None and wants_json:
         raise click.UsageError("--task prints a patch, which is not JSON. Use only one of them.")
@@ -152,4 +163,4 @@ def command(
     if contrast is None or not contrast.tasks:
         raise InputError(_why_none(catalogs, contrast, which_b))
     if table:
-        _write_table(contrast, table)
+        _write_csv(list(_task_lines(contrast)), table)

@@ -3,20 +3,21 @@
 import json
 import re
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import click
 
 from widgets.text import one_line, printable
+from workbench.analysis.experiments import experiment_table
 from workbench.base.errors import explaining_os_errors
 from workbench.lab import consent
 from workbench.lab.draft import RewardDraft
 from workbench.report.evidence import EVERYTHING, QUICK, Evidence
 from workbench.report.facts import gather
 from workbench.report.page import matching
-from workbench.report.writing import check_page_name, write, write_page
+from workbench.report.writing import check_page_name, write, write_page, write_table_page
 from workbench.runs.folder import RunFolder
-from workbench.runs.locate import open_run
+from workbench.runs.locate import open_run, runs_named
 from workbench.runs.run import Run
 
 
@@ -25,6 +26,12 @@ def _folder(run: Run) -> Path:
     if isinstance(run, RunFolder) and not run.files.link:
         return Path(run.files.location)
     return Path("report-" + re.sub(r"[^\w.-]", "-", run.info.name)[:100])
+
+
+def _write_table(folder: str, locations: list[str], page: Path, as_json: bool) -> None:
+    table = experiment_table(map(open_run, locations))
+    path = write_table_page(table, PurePath(locations[0]).parent.name or PurePath(folder).name, page)
+    click.echo(json.dumps(table.as_json()) if as_json else f"Wrote {path}.")
 
 
 @click.command("report")
@@ -46,9 +53,17 @@ def command(
     page: Path | None = None,
     where: str | None = None,
 ) -> None:
-    """Read RUN's record back, check it, and write REPORT.md with charts and JSON. Exits with 1 if a check fails."""
+    """Read RUN's record back, check it, and write REPORT.md with charts and JSON. Exits with 1 if a check fails.
+
+    With --html, RUN may be a folder of runs, such as a sweep's. The page then has their table and their curves.
+    """
     if (page and output) or (where is not None and not page):
         raise click.UsageError("--episodes only works with --html, and --output does not.")
+    if page and len(inside := runs_named(location)) > 1:
+        if where is not None:
+            raise click.UsageError("--episodes needs one run, and this is a folder of several.")
+        _write_table(location, inside, page, as_json)
+        return
     run = open_run(location)
     if page:
         check_page_name(page)

@@ -126,8 +126,9 @@ def _results(facts: ReportFacts) -> Iterator[str]:
         span = max(1, len(train) // 4)
         first, last = (_figure(fmean(y for _, y in part)) for part in (train[:span], train[-span:]))
         yield f"### Split {inline('train')}"
+        steps = count(span, "step") if span > 1 else "step"
         yield (
-            f"The mean reward was {first} over the first {count(span, 'step')} and {last} over the last. "
+            f"The mean reward was {first} over the first {steps} and {last} over the last. "
             "Those were other tasks, so this is not a paired result."
         )
         recorded = {name for batch in facts.run.batches() if batch.phase == "train" for name in batch.metrics}

@@ -1,16 +1,13 @@
-"""The report as one HTML page, which has no script and asks for nothing outside itself."""
+"""A run's report as one HTML page."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
-from importlib.resources import files
 from itertools import islice
 
-from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from widgets.lines import count, number
-from widgets.text import printable
 from workbench.analysis.browse.catalog import Catalog, Opened, batch_label
 from workbench.analysis.browse.entries import as_text, entries
 from workbench.analysis.browse.filters import parse, quote
@@ -26,6 +23,7 @@ from workbench.base.log import logged
 from workbench.explain import wording
 from workbench.report.charts import charts
 from workbench.report.facts import ReportFacts
+from workbench.report.rendering import render
 from workbench.runs.cost import cost_lines
 from workbench.runs.records import Episode
 from workbench.runs.run import Run
@@ -81,18 +79,14 @@ def _told(episode: Episode) -> list[tuple[str, str, bool]]:
     return told + [(name, as_text(value), False) for name, value in rest.items() if value is not None]
 
 
-def _as_text(value: object) -> object:
-    """Control characters and those that turn the direction of writing are spelled out, as on a screen."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
 def html_page(facts: ReportFacts, chosen: list[Chosen] | None = None) -> str:
     run = facts.run
     contrasts = [(split, each) for split, each in facts.splits.items() if isinstance(each, Contrast) and each.rows]
     if chosen is None:
         chosen = list(islice(_examples(facts, contrasts), MAX_EPISODES)) or matching(run, "sort=-step")[:5]
-    environment = Environment(autoescape=True, undefined=StrictUndefined, finalize=_as_text, trim_blocks=True)
-    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    return render(
+        "page.html",
+        name=run.info.name,
         facts=facts,
         info=run.info,
         status=facts.status,

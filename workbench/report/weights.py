@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.base.errors import WorkbenchError
@@ -107,6 +108,11 @@ def weights_changed(evidence: Evidence) -> RecordCheck:
     if not saved and (evidence.status.step or not evidence.run.files.names(layout.SFT_MODEL)):
         return RecordCheck(WEIGHTS, "skipped", "The run's folder holds no checkpoint.")
     try:
-        return _judge(evidence, saved)
+        check = _judge(evidence, saved)
     except WorkbenchError as error:
         return _fail(str(error))
+    useful = [batch.metrics.get("useful_groups") for batch in evidence.batches if batch.phase == "train"]
+    if check.status == "fail" and set(useful) == {0}:
+        cause = "In every group all episodes got the same reward, so there was nothing to learn from."
+        return replace(check, message=f"{check.message} {cause}")
+    return check

@@ -16,6 +16,7 @@ from workbench.runs.jsonl import encode_line
 from workbench.runs.run import Run
 
 if TYPE_CHECKING:
+    from workbench.analysis.experiments import ExperimentTable
     from workbench.report.page import Chosen
 
 
@@ -41,13 +42,23 @@ def check_page_name(page: Path) -> None:
         raise InputError(f"{page}: that exists, and is not a page. Give a name that ends in .html.")
 
 
-def write_page(facts: ReportFacts, page: Path, chosen: "list[Chosen] | None" = None) -> Path:
-    from workbench.report.page import html_page
-
-    text = html_page(facts, chosen)
+def _save_page(text: str, page: Path) -> Path:
     with explaining_os_errors(f"{page}: cannot be written", "Name another file."):
         page.expanduser().write_text(text, encoding="utf-8")
     return page.expanduser().absolute()
+
+
+def write_page(facts: ReportFacts, page: Path, chosen: "list[Chosen] | None" = None) -> Path:
+    from workbench.report.page import html_page
+
+    return _save_page(html_page(facts, chosen), page)
+
+
+def write_table_page(table: "ExperimentTable", name: str, page: Path) -> Path:
+    from workbench.report.table_page import table_page
+
+    check_page_name(page)
+    return _save_page(table_page(table, name), page)
 
 
 def write_quick_page(run: Run, page: Path) -> Path:

@@ -192,7 +192,10 @@ ACTIONS = {
         Action("tab,shift+tab", "pane", "Go to the other model, to scroll it", "pane"),
         Action("z", "fold", "Unfold or fold everything"),
     ],
-    "table": [Action("enter", "curves", "Compare the runs of this row, with their curves", "its runs")],
+    "table": [
+        Action("enter", "curves", "Compare the runs of this row, with their curves", "its runs"),
+        Action("W", "share", "Write the table as one HTML page, to share", "share"),
+    ],
     "export": [Action("y", "copy", "Copy the result, with its commands", "copy")],
     "images": [
         Action("n,right,l", "image(1)", "Next image", "image"),
@@ -237,6 +240,7 @@ ACTIONS = {
         Action("right,l", "tab(1)", "Next tab", "tab"),
         Action("left,h", "tab(-1)", "Previous tab"),
         Action("equals_sign", "set", "Set the component's weight, gate or any other setting", "set"),
+        Action("a", "add", "Add a component: a function of yours, or a built-in scorer", "add"),
         Action("m", "success", "Let this component decide whether an episode is solved"),
         Action("u", "undo", "Discard the edits", "undo"),
         Action("E", "edit", "Open the component's code, the config or the cases in $EDITOR", "editor"),

@@ -1,4 +1,6 @@
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path, PurePath
 from statistics import fmean
 
 from rich.cells import cell_len
@@ -101,7 +103,7 @@ class SettingsTable(Page):
         self.show_keys()
 
     def can(self, action: str) -> bool:
-        return self._table is not None or action != "curves"
+        return self._table is not None or action not in ("curves", "share")
 
     def on_rows_chosen(self) -> None:
         self.action_curves()
@@ -110,3 +112,17 @@ class SettingsTable(Page):
         if self._table:
             runs = [each.run for each in self._table.rows[self._rows.cursor].runs]
             self.app.push_screen(screen("compare", list(map(Catalog, runs))))
+
+    def action_share(self) -> None:
+        table, name = self._table, PurePath(self._runs[0].files.location).parent.name or "runs"
+
+        def write(file: str) -> Path:
+            from workbench.report.writing import write_table_page
+
+            assert table
+            return write_table_page(table, name, Path(file))
+
+        def answered(file: str) -> None:
+            self.fetch("share", partial(write, file), lambda path: self.say(f"Wrote {path}."))
+
+        self.ask("Write the table to", answered, f"{name}.html", selected=True)
