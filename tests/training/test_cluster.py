@@ -149,6 +149,13 @@ def test_the_doctor_examines_rays_nodes(ray, tiny_model, tmp_path):
     assert "nothing answers" in lwb("run", file, "--set", f"cluster.ray={address()}", expect=2).stderr
 
 
+def test_a_node_that_has_just_died_is_left_out_and_fails_no_check(ray, tiny_model, tmp_path):
+    with ray_node("doomed", f"--address={ray}"):
+        file = project(tmp_path, tiny_model, {"ray": ray, "nodes": 2})
+    checks = {check["name"]: check for check in json.loads(lwb("doctor", file, "--json").stdout)["checks"]}
+    assert checks["nodes"]["message"].startswith("2 of Ray's 2 nodes can train")
+
+
 def test_a_run_fails_when_no_node_can_run_its_agent(ray, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / "only-here").symlink_to("/bin/true")

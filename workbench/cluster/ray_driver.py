@@ -70,17 +70,31 @@ def _gpus(node: Any) -> int:
     return int(node["Resources"].get("GPU", 0))
 
 
+def _from_live_nodes(calls: dict[str, Any]) -> dict[str, Any]:
+    """By node. Ray lists a dead node as alive until its health checks have failed, which takes many seconds."""
+    results = {}
+    for node, call in calls.items():
+        try:
+            results[node] = ray.get(call)
+        except ray.exceptions.RayError:
+            if node in _usable():
+                raise
+    return results
+
+
 def _survey(question: Any, door: tuple[str, int]) -> None:
     nodes = _usable()
     # An actor that reserves no GPU would otherwise be shown none.
     seeing = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
     kind = ray.remote(num_cpus=0, runtime_env=seeing)(_Examiner)
-    actors = [kind.options(scheduling_strategy=NodeAffinitySchedulingStrategy(id, soft=False)).remote() for id in nodes]
-    doors = [door, *ray.get([actor.open.remote() for actor in actors])]
-    found = ray.get([actor.examine.remote(question, doors) for actor in actors])
+    actors = {
+        id: kind.options(scheduling_strategy=NodeAffinitySchedulingStrategy(id, soft=False)).remote() for id in nodes
+    }
+    doors = _from_live_nodes({id: actor.open.remote() for id, actor in actors.items()})
+    found = _from_live_nodes({id: actors[id].examine.remote(question, [door, *doors.values()]) for id in doors})
     answer = [
-        {"name": _name(node["NodeManagerAddress"], id), "gpus": _gpus(node), "facts": facts}
-        for (id, node), facts in zip(nodes.items(), found, strict=True)
+        {"name": _name(nodes[id]["NodeManagerAddress"], id), "gpus": _gpus(nodes[id]), "facts": facts}
+        for id, facts in found.items()
     ]
     print(json.dumps(answer))
 
