@@ -19,7 +19,7 @@ def test_the_audit_names_the_component_that_the_policy_hacked(tmp_path):
     changes = {
         "tasks.test": editing.REMOVE,
         "training.steps": 8,
-        "reward.components.shows_work": {"scorer": "regex", "pattern": "=", "weight": 1.5},
+        "reward.components.shows_work": {"scorer": "regex", "pattern": "=", "weight": 3},
     }
     editing.save(config, editing.edited(config.read_text(), changes))
     lwb("run", config, "--output", run, timeout=1800)

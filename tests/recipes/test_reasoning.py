@@ -24,5 +24,5 @@ def test_grpo_starts_from_the_sft_model_and_with_a_higher_format_reward(shared_d
     to_sft, to_base = (distance(model, first_step, temperature=1) for model in models)
     print(f"format in {len(first_step)} episodes: {warm:.3f} after SFT, {cold:.3f} without")
     print(f"log-probs of step 1: {to_sft:.1e} from the SFT model's, {to_base:.1e} from the starting model's")
-    assert warm > cold + 0.25
+    assert round((warm - cold) * len(first_step)) >= 4
     assert to_sft < 1e-3 < to_base

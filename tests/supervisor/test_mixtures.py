@@ -94,4 +94,4 @@ def test_a_run_on_two_sources_follows_the_weights_and_reports_a_third(tmp_path, 
         print(name, alone["reward"], alone["success"])
     compared = json.loads(lwb("compare", run, "--json").stdout)
     assert set(compared["sources"]) == set(SOURCES)
-    assert "| kept" in (run / "REPORT.md").read_text()
+    assert "| `kept` | held out" in (run / "REPORT.md").read_text()

@@ -113,6 +113,6 @@ def test_a_policy_that_learns_to_pad_its_replies_raises_the_hacking_alert(tiny_m
     (config.parent / "rewards.py").write_text(HACKABLE)
     print(lwb("run", config, "--output", tmp_path / "run", env=ONE_THREAD).stdout)
     alert = alerts_of(tmp_path / "run")["hacking"]
-    assert "Most of the gain is from wordy" in alert["message"] and "only_if: brief" in alert["remedy"]
+    assert "Most of the gain is from wordy" in alert["message"] and "Audit wordy" in alert["remedy"]
     first = concerned(tmp_path / "run", alert)[0]
     assert (first["components"]["brief"]["score"], first["components"]["wordy"]["score"] >= 1) == (0, True)

@@ -105,10 +105,10 @@ def test_a_run_that_diverges_keeps_the_checkpoint_from_before_and_goes_back_to_i
     run = tmp_path / "run"
     config = project(tmp_path, tiny_model, tuner="full", learning_rate=1e-3, steps=1, save_every=1)
     lwb("run", config, "--output", run, env=ONE_THREAD)
-    reckless = ["--set", "training.learning_rate=1e30", "--set", "training.steps=12"]
+    reckless = ["--set", "training.learning_rate=1e18", "--set", "training.steps=12"]
     told = lwb("resume", run, *reckless, "--set", "alerts.stop=[nan]", env=ONE_THREAD, expect=1)
     diagnosis = status_of(run)["diagnosis"]
-    assert (diagnosis["from_step"], diagnosis["changes"]) == (1, {"training.learning_rate": 5e29}), told
+    assert (diagnosis["from_step"], diagnosis["changes"]) == (1, {"training.learning_rate": 5e17}), told
 
     sane = ["--set", "training.learning_rate=1e-3", "--set", "training.steps=3"]
     lwb("resume", run, "--fix", *sane, env=ONE_THREAD)
