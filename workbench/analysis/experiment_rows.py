@@ -1,7 +1,9 @@
 """The rows of the table of many runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from workbench.analysis.paired import task_means
 from workbench.analysis.seeds import SeedMean, TaskScores
 from workbench.analysis.settings import Settings
 from workbench.analysis.sides import Side
@@ -10,6 +12,13 @@ from workbench.runs.run import Run
 
 SEED = "training.seed"
 SPLITS = ("validation", "test")
+
+
+def side_scores(side: Side, metric: str) -> TaskScores:
+    """`metric` is reward, solved or a component."""
+    index = side.step.index
+    columns: dict[str, Sequence[float | None]] = {**index.scores, "reward": index.reward, "solved": index.success}
+    return task_means(index, columns.get(metric, []))
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from statistics import fmean
 from typing import Any
 
 from workbench.analysis.browse.catalog import Catalog
-from workbench.analysis.experiment_rows import SEED, SPLITS, RunResult, SettingResult, row_label
-from workbench.analysis.paired import task_means
-from workbench.analysis.seeds import SeedMean, TaskScores, mean_over_seeds, shared_tasks
+from workbench.analysis.experiment_rows import SEED, SPLITS, RunResult, SettingResult, row_label, side_scores
+from workbench.analysis.seeds import SeedMean, mean_over_seeds, shared_tasks
 from workbench.analysis.settings import Settings, differing_keys, settings_of, short_keys
 from workbench.analysis.sides import Side, sides_of
 from workbench.analysis.winner import partial_credit, verdict_on, warnings_on
@@ -24,13 +23,6 @@ from workbench.runs.run import Run
 _REWARD_VERSION = "reward.code_version"
 _TASKS_KEY = re.compile(r"(sources\.[^.]*\.)?tasks\..*")
 _REWARD_KEY = re.compile(r"(sources\.[^.]*\.)?reward\..*")
-
-
-def side_scores(side: Side, metric: str) -> TaskScores:
-    """`metric` is reward, solved or a component."""
-    index = side.step.index
-    columns: dict[str, Sequence[float | None]] = {**index.scores, "reward": index.reward, "solved": index.success}
-    return task_means(index, columns.get(metric, []))
 
 
 def experiment_settings(run: Run) -> Settings:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from workbench.analysis.experiment_rows import SEED, RunResult, SettingResult, row_label
-from workbench.analysis.paired import change, task_means
+from workbench.analysis.experiment_rows import SEED, RunResult, SettingResult, row_label, side_scores
+from workbench.analysis.paired import change
 from workbench.analysis.seeds import difference_over_seeds
 from workbench.analysis.settings import sampling
 from workbench.runs.records import ACTIVE_STATES
@@ -15,6 +15,10 @@ def _has_other_tasks(results: list[RunResult], split: str) -> bool:
     return len({each.sides[split].task_hash for each in results if split in each.sides} - {None}) > 1
 
 
+def _ranking_split(tasks: dict[str, list[str]]) -> str:
+    return "validation" if tasks.get("validation") else "test"
+
+
 def verdict_on(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str, list[str]]) -> tuple[bool, str]:
     """Whether the first row wins, and why. It must beat each other row, so a lucky one out of many does not."""
     results = [each for row in rows for each in row.runs]
@@ -22,7 +26,7 @@ def verdict_on(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str,
         return False, f"No winner yet: {waiting} of the runs {'has' if waiting == 1 else 'have'} not finished."
     if len(rows) == 1:
         return False, "There is no winner to choose, because the runs differ only in their seed."
-    split = "validation" if tasks.get("validation") else "test"
+    split = _ranking_split(tasks)
     ranked = [row for row in rows if split in row.means]
     if not ranked:
         return False, "No winner: the runs have no scored held-out tasks in common."
@@ -61,15 +65,14 @@ def verdict_on(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str,
 
 
 def _solved(row: SettingResult, split: str, tasks: list[str]) -> float | None:
-    indexes = [each.sides[split].step.index for each in row.runs if split in each.scores]
-    seeds = [task_means(index, index.success) for index in indexes]
+    seeds = [side_scores(each.sides[split], "solved") for each in row.runs if split in each.scores]
     shares = [seed[task] for seed in seeds for task in tasks if task in seed]
     return fmean(shares) if shares else None
 
 
 def partial_credit(rows: list[SettingResult], keys: dict[str, str], tasks: dict[str, list[str]]) -> Iterator[str]:
     """Warns where the highest reward does not mean the most tasks solved."""
-    split = "validation" if tasks.get("validation") else "test"
+    split = _ranking_split(tasks)
     solved = [(share, row) for row in rows if (share := _solved(row, split, tasks[split])) is not None]
     if not solved or solved[0][1] is not rows[0]:
         return

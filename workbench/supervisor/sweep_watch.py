@@ -4,7 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from workbench.analysis.browse.catalog import Catalog
-from workbench.analysis.experiments import default_metric, side_scores
+from workbench.analysis.experiment_rows import side_scores
+from workbench.analysis.experiments import default_metric
 from workbench.analysis.seeds import TaskScores, is_clearly_lower
 from workbench.analysis.settings import settings_of
 from workbench.analysis.sides import sides_of
