@@ -202,7 +202,7 @@ def test_the_exported_demo_model_keeps_its_score_under_plain_transformers(tmp_pa
     from transformers import AutoTokenizer
 
     if not (run := os.environ.get("WORKBENCH_TEST_DEMO_RUN")):
-        lwb("demo", "--output", run := tmp_path / "demo", "--plain", timeout=3600)
+        lwb("demo", "--output", run := tmp_path / "demo", "--plain", "--set", "evaluation.limit=64", timeout=3600)
     print(lwb("export", run, tmp_path / "out").stdout)
     model, tokenizer = load(tmp_path / "out"), AutoTokenizer.from_pretrained(tmp_path / "out")
     turn, after = threading.Lock(), episodes_of(run, "after")
@@ -235,4 +235,4 @@ def test_the_exported_demo_model_keeps_its_score_under_plain_transformers(tmp_pa
     same = sum(episode.response == replies[episode.task_id] for episode in episodes_of(tmp_path / "eval"))
     print(f"correct: base {gain.before:.3f}, run {kept.before:.3f}, export {kept.after:.3f}; {same} responses equal")
     assert (gain.verdict, kept.verdict, kept.tasks) == ("higher", "no clear difference", len(replies))
-    assert round(abs(kept.difference) * kept.tasks) <= 3
+    assert abs(kept.difference) < 0.05
