@@ -5,7 +5,7 @@ import pytest
 from workbench.base.errors import InputError
 from workbench.config.editing import REMOVE
 from workbench.training.gpus import GIB, Gpu
-from workbench.wizard import draft_store, origins
+from workbench.wizard import draft_store, environments, origins
 from workbench.wizard.completion import complete
 from workbench.wizard.draft import ChangedOnDiskError
 from workbench.wizard.forms import COMPONENTS
@@ -140,3 +140,11 @@ def test_paths_and_functions_complete(tmp_path):
 def test_a_default_brought_back_leaves_no_empty_section(opened):
     draft = typed(opened(), "hardware.processes", "2")
     assert draft.set(next(each for each in draft.settings if each.name == "hardware.processes"), REMOVE).text == MINE
+
+
+@pytest.mark.parametrize(("tasks", "share"), [(19, None), (20, 0.25), (200, 0.1)])
+def test_an_environments_tasks_are_held_out_like_a_files(tmp_path, tasks, share):
+    for n in range(tasks):
+        (tmp_path / "set" / str(n)).mkdir(parents=True)
+        (tmp_path / "set" / str(n) / "task.toml").touch()
+    assert environments.from_harbor(tmp_path, "set", []).values["tasks"].get("validation_size") == share

@@ -12,7 +12,7 @@ from workbench.tasks.files import TaskFiles
 from workbench.tasks.formats.harbor import task_folders
 from workbench.training.gpus import Gpu
 from workbench.wizard.draft import Draft
-from workbench.wizard.origins import FEWEST_TO_SPLIT, first_draft
+from workbench.wizard.origins import ENOUGH_FOR_A_TENTH, FEWEST_TO_SPLIT, first_draft, held_out_share
 
 _SHELL = FOLDER / "harbor" / "project" / "shell.py"
 _MAX_LOOKED_AT = 50
@@ -38,8 +38,8 @@ def _with_tasks_written(draft: Draft) -> Draft:
 def from_taskset(folder: Path, name: str, gpus: list[Gpu]) -> Draft:
     file, agent = _free_file(folder, "tasks"), {"kind": "verifiers", "taskset": name}
     draft = _with_tasks_written(first_draft(folder, {"train": file}, {"scorer": "environment"}, gpus, agent))
-    is_enough = len(TaskFiles(train=file).load("train", folder, FEWEST_TO_SPLIT)) == FEWEST_TO_SPLIT
-    return draft.changed({("tasks", "validation_size"): 0.1}) if is_enough else draft
+    size = len(TaskFiles(train=file).load("train", folder, ENOUGH_FOR_A_TENTH))
+    return draft.changed({("tasks", "validation_size"): held_out_share(size)}) if size >= FEWEST_TO_SPLIT else draft
 
 
 def from_server(folder: Path, url: str, gpus: list[Gpu]) -> Draft:
@@ -63,6 +63,7 @@ def from_harbor(folder: Path, name: str, gpus: list[Gpu]) -> Draft:
 
     shutil.copyfile(_SHELL, folder / (file := f"{free_name('shell', is_taken, '_')}.py"))
     tasks: dict[str, object] = {"train": name}
-    tasks |= {"validation_size": 0.1} if len(task_folders(folder / name)) >= FEWEST_TO_SPLIT else {}
+    if (size := len(task_folders(folder / name))) >= FEWEST_TO_SPLIT:
+        tasks["validation_size"] = held_out_share(size)
     agent = {"kind": "tools", "functions": file, "place": "harbor", "concurrency": 16}
     return first_draft(folder, tasks, {"scorer": "environment"}, gpus, agent)

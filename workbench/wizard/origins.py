@@ -34,7 +34,7 @@ _ON_A_CPU = {"steps": 12, "max_tokens": 64, "save_every": 4}
 _TASK_FILE = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
 _GENERIC_NAME = re.compile(r"(compute_|get_|my_)?(score|reward)s?(_fn|_func|_function)?")
 _HELD_OUT = {"validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
-_ENOUGH_FOR_A_TENTH = 200
+ENOUGH_FOR_A_TENTH = 200
 _MAX_HELD_OUT, FEWEST_TO_SPLIT, _MAX_LISTED = 200, 20, 12
 
 
@@ -119,6 +119,11 @@ def first_component(folder: Path, first: Preview) -> dict[str, str]:
     return {"scorer": _scorer(first.tasks[:200])}
 
 
+def held_out_share(tasks: int) -> float:
+    """A tenth of a small set would be too few tasks to show any gain."""
+    return 0.1 if tasks >= ENOUGH_FOR_A_TENTH else 0.25
+
+
 def from_tasks(folder: Path, train: str, gpus: list[Gpu]) -> Draft:
     """With the folder's own agent and reward or ones that suit the tasks, and a model that suits the GPUs."""
     first, columns = first_tasks(folder, train, 10 * _MAX_HELD_OUT)
@@ -126,9 +131,7 @@ def from_tasks(folder: Path, train: str, gpus: list[Gpu]) -> Draft:
         raise InputError(first.problem or f"{train}: holds no tasks.")
     held_out: dict[str, Any] = _siblings(folder, train)
     if not held_out and len({str(row.cells) for row in first.rows}) >= FEWEST_TO_SPLIT:
-        # A tenth of a small file would be too few tasks to show any gain.
-        share = 0.1 if len(first.rows) >= _ENOUGH_FOR_A_TENTH else 0.25
-        held_out = {"validation_size": _MAX_HELD_OUT if first.more else share}
+        held_out = {"validation_size": _MAX_HELD_OUT if first.more else held_out_share(len(first.rows))}
     tasks = {"train": train, **held_out, **({"columns": columns} if columns else {})}
     return first_draft(folder, tasks, first_component(folder, first), gpus, noticing.agent_in(folder))
 
