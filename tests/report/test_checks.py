@@ -64,6 +64,8 @@ def test_weights_that_never_changed_are_explained_by_equal_rewards(tmp_path):
     steps = folder / "steps.jsonl"
     steps.write_text(re.sub(r'"useful_groups":[\d.]+', '"useful_groups":0', steps.read_text()))
     assert "all episodes got the same reward" in report(folder, expect=1)[0]["weights"]["message"]
+    adapter(0, float("nan"))(folder)
+    assert "same reward" not in report(folder, expect=1)[0]["weights"]["message"]
 
 
 def test_a_sound_record_passes_every_check(tmp_path):

@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 
 from workbench.base.errors import WorkbenchError
@@ -21,8 +20,14 @@ WEIGHTS = "weights changed"
 _TENSORS = 32
 
 
-def _fail(detail: str) -> RecordCheck:
-    return RecordCheck(WEIGHTS, "fail", "The last checkpoint is not a trained model.", [detail])
+def _fail(detail: str, cause: str = "") -> RecordCheck:
+    return RecordCheck(WEIGHTS, "fail", f"The last checkpoint is not a trained model. {cause}".strip(), [detail])
+
+
+def _unchanged(evidence: Evidence, detail: str) -> RecordCheck:
+    useful = {batch.metrics.get("useful_groups") for batch in evidence.batches if batch.phase == "train"}
+    cause = "In every group all episodes got the same reward, so there was nothing to learn from."
+    return _fail(detail, cause if useful == {0} else "")
 
 
 def _stepped(evidence: Evidence, after: int, until: int) -> bool:
@@ -73,19 +78,19 @@ def _judge(evidence: Evidence, saved: dict[int, Event]) -> RecordCheck:
     # LoRA starts each B at zero, and the adapter adds nothing until one has moved.
     if adapters := evenly([name for name in tensors if "lora_B" in name], _TENSORS):
         if not (moved := sum(any(tensors[name]()) for name in adapters)):
-            return _fail(f"{path}: the adapter's B matrices are all zero, so it is the base model")
+            return _unchanged(evidence, f"{path}: the adapter's B matrices are all zero, so it is the base model")
         if _scale_is_zero(files, path):
             return _fail(f"{path}: lora_alpha is 0, so the adapter adds nothing to the base model")
         found.append(f"{moved} of {len(adapters)} sampled B matrices of the adapter are no longer zero")
         moved, compared = _moved(tensors_in(files, layout.START_ADAPTER), tensors)
         if compared and not moved:
-            return _fail(f"{path} equals the adapter that the run started from")
+            return _unchanged(evidence, f"{path} equals the adapter that the run started from")
         found += [f"{moved} of {compared} sampled tensors differ from the parent's"] if compared else []
     elif tensors:
         start = tensors_in(files, base) if (base := base_model(files)) and path != base else {}
         moved, compared = _moved(start or _base(evidence), tensors)
         if compared and not moved:
-            return _fail(f"{path}: all {compared} tensors that were sampled equal the starting model's")
+            return _unchanged(evidence, f"{path}: all {compared} tensors that were sampled equal the starting model's")
         found += [f"{moved} of {compared} sampled tensors differ from the starting model's"] * bool(compared)
     if (first := min(saved, default=0)) < step and _stepped(evidence, first, step):
         moved, compared = _moved(tensors_in(files, str(saved[first].details["path"])), tensors)
@@ -96,7 +101,7 @@ def _judge(evidence: Evidence, saved: dict[int, Event]) -> RecordCheck:
         which = f"the checkpoint of step {step}" if saved else "the SFT model"
         return RecordCheck(WEIGHTS, "ok", f"In {which}, {', and '.join(found)}.")
     if saved and not _stepped(evidence, 0, step):
-        return _fail(f"no step up to {step} records a gradient")
+        return _unchanged(evidence, f"no step up to {step} records a gradient")
     why = "Neither the starting model nor an earlier checkpoint is available to compare with."
     return RecordCheck(WEIGHTS, "skipped", why)
 
@@ -108,11 +113,6 @@ def weights_changed(evidence: Evidence) -> RecordCheck:
     if not saved and (evidence.status.step or not evidence.run.files.names(layout.SFT_MODEL)):
         return RecordCheck(WEIGHTS, "skipped", "The run's folder holds no checkpoint.")
     try:
-        check = _judge(evidence, saved)
+        return _judge(evidence, saved)
     except WorkbenchError as error:
         return _fail(str(error))
-    useful = [batch.metrics.get("useful_groups") for batch in evidence.batches if batch.phase == "train"]
-    if check.status == "fail" and set(useful) == {0}:
-        cause = "In every group all episodes got the same reward, so there was nothing to learn from."
-        return replace(check, message=f"{check.message} {cause}")
-    return check
