@@ -104,6 +104,15 @@ def test_a_sweeps_page_has_its_table_and_a_curve_for_each_row(browser, tmp_path)
     ]
 
 
+@pytest.mark.parametrize("rows", [24, 25])
+def test_a_sweeps_page_says_when_it_leaves_curves_out(tmp_path, rows):
+    for n in range(rows):
+        experiment(tmp_path / "lr", (n + 1) * 1e-6, 0, {2: solving(8), 4: solving(n)})
+    lwb("report", tmp_path / "lr", "--html", file := tmp_path / "sweep.html")
+    assert file.read_text().count("<figure>") == 24
+    assert ("Only the table's first 24 rows are drawn." in file.read_text()) == (rows > 24)
+
+
 async def test_one_key_writes_a_sweeps_page(opened, tmp_path):
     async with opened(sweep(tmp_path / "lr")) as user:
         await user.press("v")

@@ -43,4 +43,5 @@ def table_page(table: ExperimentTable, name: str) -> str:
         cells=table_cells(table),
         caption=table_caption(table),
         charts=list(_charts(table)),
+        max_charts=_MAX_CHARTS,
     )
