@@ -27,6 +27,16 @@ def test_a_synchronous_step_takes_its_slowest_episode_and_the_update(steps):
     assert seconds([group(0), group(0), group(0), group(20)], steps=steps) == pytest.approx(steps * (1 + 20 + 3))
 
 
+@pytest.mark.parametrize("max_staleness", [2, 4, 8])
+def test_a_long_run_is_as_fast_as_its_slow_groups_finish(max_staleness):
+    """One group in four takes 100 s, and in the end such groups fill every place for groups that are started ahead."""
+    groups, steps, places = [group(0), group(0), group(0), group(99)], 1000, 4 * (max_staleness + 1)
+    estimate = seconds(
+        groups, SamplerSpeed(1e-4, 0), steps=steps, max_staleness=max_staleness, update=0.01, sync=0, slots=99
+    )
+    assert estimate == pytest.approx(steps * 99 / (places - 3), rel=0.05)
+
+
 def test_slots_crowding_and_a_time_out_take_effect():
     assert seconds([group(4)], slots=2) == pytest.approx(10 * (4 * 5 + 3))
     assert seconds([group(0)], SamplerSpeed(0.01, 1)) == pytest.approx(10 * (8 + 3))

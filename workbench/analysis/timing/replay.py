@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from workbench.analysis.timing.recorded import EpisodeTiming, GroupTiming, SamplerSpeed
 
-_MAX_STEPS = 12
+_MIN_STEPS, _MAX_EPISODES = 12, 12 * 1024
+_SLOWEST_EPISODES = 20
 _MAX_TURNS = 6
 
 
@@ -149,8 +150,14 @@ class _Run:
 def replay(groups: Sequence[GroupTiming], setup: Setup, speed: SamplerSpeed, drain: float) -> Replayed:
     """`drain` is how long the open calls take to finish before new weights. A long run goes on at its latest pace."""
     run = _Run(groups, setup, speed, drain)
-    while len(run.step_ends) < min(setup.steps, _MAX_STEPS):
+    ends = run.step_ends
+    # Steps that work ahead come in bursts, one for each round of slow episodes, so a fair pace spans many rounds.
+    slowest = max(min(episode.agent_seconds, setup.timeout) for group in groups for episode in group.episodes)
+    max_steps = _MAX_EPISODES / (setup.groups_per_step * len(groups[0].episodes))
+    while len(ends) < setup.steps:
+        if len(ends) >= _MIN_STEPS and (ends[-1] >= _SLOWEST_EPISODES * slowest or len(ends) >= max_steps):
+            break
         run.advance()
-    ends, rest = run.step_ends, setup.steps - _MAX_STEPS
-    later = rest * (ends[-1] - ends[_MAX_STEPS // 2 - 1]) / (_MAX_STEPS // 2) if rest > 0 else 0
-    return Replayed(ends[-1] + later, fmean(run.staleness))
+    half = len(ends) // 2
+    pace = (ends[-1] - ends[half - 1]) / (len(ends) - half)
+    return Replayed(ends[-1] + (setup.steps - len(ends)) * pace, fmean(run.staleness))
