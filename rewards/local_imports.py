@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from rewards.python_source import parse_python
+
 
 def module_files(folder: Path, module: str) -> list[Path]:
     """The files under `folder` that importing a dotted name would run."""
@@ -34,7 +36,7 @@ def package_root(path: Path) -> Path | None:
 
 def _nodes(path: Path) -> Iterator[ast.AST]:
     try:
-        return ast.walk(ast.parse(path.read_bytes()))
+        return ast.walk(parse_python(path.read_bytes()))
     except (OSError, SyntaxError, ValueError):
         return iter(())  # Loading the file reports this, with its line.
 

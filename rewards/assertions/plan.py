@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewards.errors import RewardError
+from rewards.python_source import parse_python
 
 FILE_NAME = "<task>"
 # Datasets are full of invalid escapes, and a warning would be printed over the user's screen.
@@ -33,7 +34,7 @@ class Plan:
 
 def parse(source: str) -> ast.Module | None:
     try:
-        return ast.parse(source, FILE_NAME)
+        return parse_python(source, FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -77,14 +78,14 @@ def _with_calls(statements: list[ast.stmt], entry_point: str | None) -> list[ast
             continue
         parameters = [argument.arg for argument in function.args.args]
         if function.name.startswith("test") and not parameters:
-            added += ast.parse(f"{function.name}()").body
+            added += parse_python(f"{function.name}()").body
         elif function.name == "check" and len(parameters) == 1:
             if not entry_point:
                 raise RewardError('the reference defines check(), but the task has no "entry_point" to pass to it.')
             if any(isinstance(node, ast.Return | ast.Nonlocal) for node in ast.walk(function)):
-                added += ast.parse(f"check({entry_point})").body
+                added += parse_python(f"check({entry_point})").body
             else:
-                added += [*ast.parse(f"{parameters[0]} = {entry_point}").body, *function.body]
+                added += [*parse_python(f"{parameters[0]} = {entry_point}").body, *function.body]
     return statements + added
 
 

@@ -3,10 +3,13 @@
 import asyncio
 import gzip
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rewards import RewardError, Submission
+from rewards.assertions.plan import parse
 
 TRIPLE = "assert triple(2) == 6\nassert triple(-5) == -15"
 RIGHT, WRONG = "def triple(n):\n    return 3 * n\n", "def triple(n):\n    return n\n"
@@ -180,3 +183,23 @@ async def test_every_mbpp_solution_passes(make_reward, shared_data, name, count)
     reward = await make_reward({"code": {"scorer": "code", "timeout": 120}})
     right = {row["task_id"]: Submission(row["code"], row["test_list"], fields=row) for row in rows}
     assert await misses(reward, right, 1) == {}
+
+
+def test_tests_are_read_by_many_threads_at_once():
+    """A finalizer lets another thread in during a parse, which Python 3.11.7 and earlier do not survive."""
+
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            time.sleep(0.001)
+
+    tests = "\n".join(f"assert f([{number}, [2, [3]]]) == [1, 2]" for number in range(200))
+
+    def statements(_):
+        Garbage()
+        return len(parse(tests).body)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(statements, range(150))) == [200] * 150

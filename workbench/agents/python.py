@@ -1,6 +1,5 @@
 """The agent that is a Python function of the user's."""
 
-import ast
 import contextlib
 import json
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from typing import ClassVar, Literal
 from pydantic import field_validator
 
 from rewards.local_imports import with_local_imports
+from rewards.python_source import parse_python
 from workbench.agents.kind import Assignment, Outcome, Runner, Site
 from workbench.agents.placed import PlacedAgent
 from workbench.agents.places.place import AgentLaunch, Program
@@ -45,7 +45,7 @@ class EntryAgent(PlacedAgent):
         file, function = self._target(project)
         try:
             source = file.read_bytes()
-            ast.parse(source, str(file))
+            parse_python(source, str(file))
         except OSError as error:
             raise InputError(
                 f"agent.entry: {file}: {error.strerror}. Paths are relative to the config's folder."

@@ -4,6 +4,8 @@ import ast
 import re
 from pathlib import Path
 
+from rewards.python_source import parse_python
+
 _TEXT_KEYS = ("content", "text", "input", "prompt")
 _DICT_AS_TEXT = re.compile(
     r"'dict' object has no attribute '(?P<attribute>\w+)'|TypeError.*(?:\bstr(?:ing)?\b.*\bdict\b|\bdict\b.*\bstr\b)"
@@ -56,7 +58,7 @@ class TaskArgument:
     def __init__(self, file: Path, function: str) -> None:
         self._function = function
         try:
-            functions = {node.name: node for node in ast.parse(file.read_bytes()).body if isinstance(node, Function)}
+            functions = {node.name: node for node in parse_python(file.read_bytes()).body if isinstance(node, Function)}
         except (OSError, SyntaxError, ValueError):
             functions = {}  # Running it reports this.
         self._uses = _uses(functions[function], 0, functions) if function in functions else set()

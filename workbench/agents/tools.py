@@ -1,6 +1,5 @@
 """The agent that needs no code but its tools."""
 
-import ast
 import asyncio
 import contextlib
 import importlib
@@ -12,6 +11,7 @@ from typing import Literal, Self
 from pydantic import PositiveInt, model_validator
 
 from rewards.local_imports import with_local_imports
+from rewards.python_source import parse_python
 from workbench.agents.command import located, program_files
 from workbench.agents.kind import Runner, Site
 from workbench.agents.placed import PlacedAgent
@@ -50,7 +50,7 @@ class ToolsAgent(PlacedAgent):
         if self.functions:
             file = project / Path(self.functions).expanduser()
             try:
-                ast.parse(file.read_bytes(), str(file))
+                parse_python(file.read_bytes(), str(file))
             except OSError as error:
                 fix = "Name only the file, relative to the config's folder."
                 raise InputError(f"agent.functions: {file}: {error.strerror}. {fix}") from None

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from rewards.python_source import parse_python
+
 _OPENERS = re.compile(r"open|connect|Path|listdir|create_engine|(?:read|load)\w*")
 _DATABASE_URL = re.compile(r"^(?:file:|sqlite:///)|\?.*$")
 
@@ -64,7 +66,7 @@ def relative_paths(sources: list[Path], project: Path) -> list[RelativePath]:
     found: list[RelativePath] = []
     for source in sources:
         try:
-            found += _in_source(source, ast.parse(source.read_bytes()))
+            found += _in_source(source, parse_python(source.read_bytes()))
         except (OSError, SyntaxError, ValueError):
             continue  # Running the agent reports this.
     # Unlike Path.exists, this accepts any text.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rewards.processes.conventions import names_its_inputs
+from rewards.python_source import parse_python
 from workbench.base.log import logged
 
 _AGENT_NAMES = ("solve", "agent", "run", "run_agent", "run_episode", "rollout")
@@ -30,7 +31,7 @@ class _Function:
 def _statements(file: Path) -> list[ast.stmt]:
     if file.is_file():
         with logged(OSError, SyntaxError, ValueError, RecursionError):
-            return ast.parse(file.read_bytes()).body
+            return parse_python(file.read_bytes()).body
     return []
 
 
