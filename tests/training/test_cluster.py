@@ -114,6 +114,8 @@ def test_two_ray_nodes_train_while_a_third_with_agents_joins_and_is_killed(ray, 
         wait_until(lambda: len(status(run).nodes) == 2 or status(run).diagnosis)
         with ray_node("doomed", f"--address={ray}", STALLED=str(stalled)) as kill:
             wait_until(lambda: stalled.exists() or status(run).state in ("finished", "failed"), 600)
+            # The list of nodes is refreshed on a timer, so an agent can start before its node is listed.
+            wait_until(lambda: len(status(run).nodes) != 2)
             nodes = status(run).nodes
             assert [node.trains for node in nodes] == [True, True, False]
             assert all(node.machine.ram_gib > 0 for node in nodes)
