@@ -133,10 +133,13 @@ class Session:
         self.close()
 
     def _finish(self, end: End, error: CallError) -> CallError:
-        if self.end is None:
+        if self.end is None and not self.over.is_set():
             self.end, self.error = end, str(error)
             asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.close)
         return error
+
+    def _too_late(self) -> CallError:
+        return CallError("budget", f"This episode is over. {self.error or ''}".strip())
 
     def _allowance(self, request: Request) -> int:
         if self._calls >= self._limits.turns:
@@ -156,6 +159,9 @@ class Session:
         self._in_flight.add(call)
         try:
             reply = await call
+            # `close` cannot cancel a call that has just finished, and the episode may already be recorded.
+            if self.over.is_set():
+                raise self._too_late()
             for notice in reply.notices:
                 self.notify(notice)
             return reply
@@ -235,7 +241,7 @@ class Session:
         if self._images and not self.end and names_in(request.messages):
             request = await self._with_images_stored(request, self._images)
         if self.end or self.over.is_set():
-            raise CallError("budget", f"This episode is over. {self.error or ''}".strip())
+            raise self._too_late()
         self._name_unused(request.options)
         request = request if self.has_endpoint else self._instructions.added_to(request)
         if request.options.count_only:
