@@ -81,9 +81,9 @@ class Rig(contextlib.ExitStack):
         """The user's files are there, and so is each checkpoint that was noted, unless enough later ones are."""
         assert {name: (self.run / name).read_text() for name in self.user_files} == self.user_files
         now = checkpoint_events(open_run(str(self.run)))
-        if self.checkpoints.keys() - now.keys():
-            # A live run can save one and prune another between the reading of its events and that of its folders.
-            now = checkpoint_events(open_run(str(self.run)))
+        # A live run can save one and prune another between the reading of its events and that of its folders.
+        while (again := checkpoint_events(open_run(str(self.run)))).keys() != now.keys():
+            now = again
         for step in self.checkpoints:
             assert step in now or sum(later > step for later in now) >= KEPT_CHECKPOINTS, (step, list(now))
         for event in now.values() if not self.active else ():
