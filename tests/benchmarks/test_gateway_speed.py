@@ -117,7 +117,7 @@ async def test_the_gateway_takes_ten_times_the_calls_of_agent_lightnings_proxy(t
     print(f"\nThe medians' ratio: {ratio:.1f}")
     assert ratio > 5
     if ratio < 10:
-        pytest.xfail("short of ten times; docs/measurements.md has the profile")
+        pytest.xfail("short of ten times; docs/measurements.md has the figures")
 
 
 async def test_unrelated_calls_in_one_episode_pass_at_half_the_usual_rate_or_more(tmp_path):
