@@ -37,15 +37,18 @@ def assert_each_turn_names_the_weights_that_sampled_it(run, model):
                 assert gaps[version] < 1e-3 and gaps[version] == min(gaps), (episode.id, span.turn, gaps)
 
 
-def assert_the_stalest_gradient_is_corrected(run, model):
-    step = max(steps_of(run), key=lambda step: step.metrics["staleness"])
-    corrected, plain = corrected_gradient_norm(weights(run, model, step.step - 1), run, step.step)
-    print(
-        f"Staleness {step.metrics['staleness']}: {step.metrics['grad_norm']}, in torch {corrected}, uncorrected {plain}"
-    )
-    assert step.metrics["staleness"] >= 1
-    assert step.metrics["grad_norm"] == pytest.approx(corrected, rel=1e-3)
-    assert plain != pytest.approx(corrected, rel=3e-3)
+def assert_every_stale_gradient_is_corrected(run, model):
+    """Two different gradients can have the same norm, so the correction has to show in some step, not in each."""
+    stale = [step for step in steps_of(run) if step.metrics["staleness"] > 0]
+    assert any(step.metrics["staleness"] >= 1 for step in stale)
+    effects = []
+    for step in stale:
+        staleness, norm = step.metrics["staleness"], step.metrics["grad_norm"]
+        corrected, plain = corrected_gradient_norm(weights(run, model, step.step - 1), run, step.step)
+        print(f"Step {step.step}, staleness {staleness}: {norm}, in torch {corrected}, uncorrected {plain}")
+        assert norm == pytest.approx(corrected, rel=1e-3)
+        effects.append(plain != pytest.approx(corrected, rel=3e-3))
+    assert any(effects), "No step's norm tells the corrected gradient from the uncorrected one."
 
 
 def assert_no_task_is_lost_or_repeated(run):

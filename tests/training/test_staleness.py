@@ -53,7 +53,7 @@ def test_no_more_groups_start_than_the_bound_allows(run):
 def test_tokens_versions_and_the_gradient_are_exact(run, tiny_model):
     assert_the_loss_saw_exactly_the_record(run)
     stale_runs.assert_each_turn_names_the_weights_that_sampled_it(run, tiny_model)
-    stale_runs.assert_the_stalest_gradient_is_corrected(run, tiny_model)
+    stale_runs.assert_every_stale_gradient_is_corrected(run, tiny_model)
     stale_runs.assert_no_task_is_lost_or_repeated(run)
     assert stale_runs.failed_checks(run) == []
 

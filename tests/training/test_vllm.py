@@ -99,7 +99,7 @@ def test_the_rollout_server_samples_while_the_trainer_updates(tiny_model, tmp_pa
     assert during
     assert_the_loss_saw_exactly_the_record(run)
     stale_runs.assert_each_turn_names_the_weights_that_sampled_it(run, tiny_model)
-    stale_runs.assert_the_stalest_gradient_is_corrected(run, tiny_model)
+    stale_runs.assert_every_stale_gradient_is_corrected(run, tiny_model)
     stale_runs.assert_no_task_is_lost_or_repeated(run)
     wait_until(lambda: not marked_processes(tmp_path), 60)
 
