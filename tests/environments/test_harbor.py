@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -62,13 +63,40 @@ def test_the_tasks_own_tests_score_it_and_no_forged_reward_counts(tmp_path, podm
     episodes = evaluated(project(tmp_path), running(commands), env=podman | {"NOT_PASSED": "blue"})
     rewards = {"right": 1, "forges": None, "forges-on": 0, "forges-in-the-tests": 0, "named": 0.75, "another-user": 0}
     rewards |= {"prebuilt": 1, "loops": 0, "dies": None}
-    assert {name: episode.reward for name, episode in episodes.items()} == rewards, [e.error for e in episodes.values()]
+    errors = "\n".join(f"{name}: {episode.error}" for name, episode in episodes.items() if episode.error)
+    assert {name: episode.reward for name, episode in episodes.items()} == rewards, errors
     [seen] = tool_results(episodes["right"])
     assert seen.count("No such file") == 2 and seen.endswith("/root red\n")
     assert "wrote no /logs/verifier/reward.txt" in episodes["forges"].error
     assert episodes["named"].environment.scores == {"files": 1, "style": 0.5}
     assert tool_results(episodes["another-user"]) == ["1000\n"]
     assert not leftovers(podman)
+
+
+def test_an_agent_that_leaves_a_process_writing_files_is_scored_on_one_moment_of_them(tmp_path, podman):
+    # Copying the large file takes long enough for the loop to move on, unless it is paused.
+    counts = "for ((n = 0; ; n++)); do echo $n >> a; printf '%*s' $((n % 9 * 999)) > b; echo $n >> z; done"
+    command = f"printf '%*s' 30000000 > large; ({counts}) > /dev/null 2>&1 &"
+    write_task(tmp_path, "writes", test='echo $(($(grep -c "" a) - $(grep -c "" z))) > /logs/verifier/reward.txt')
+    [episode] = evaluated(project(tmp_path), running({"writes": command}), env=podman).values()
+    assert episode.reward in (0, 1), episode.error or "At any one moment, a is at most one line ahead of z."
+    assert not leftovers(podman)
+
+
+@pytest.mark.parametrize("pause", [":", "exit 1"], ids=["pauses", "cannot-pause"])
+def test_a_process_that_the_agent_left_still_answers_the_tests(tmp_path, podman, pause):
+    runtime, shared = tmp_path / "runtime", tmp_path / "shared"
+    script = f'case " $* " in *" pause "*) : > {tmp_path}/asked; {pause};; esac; exec {shutil.which("runc")} "$@"'
+    runtime.write_text(f"#!/bin/sh\n{script}\n")
+    runtime.chmod(0o755)
+    shared.mkdir()
+    os.mkfifo(shared / "reply")
+    write_task(tmp_path, "serves", test=f"cat /shared/reply > answer; {CHECK}", settings="[verifier]\ntimeout_sec = 20")
+    config = project(tmp_path, container_args=[f"--runtime={runtime}", f"--volume={shared}:/shared"])
+    policy = running({"serves": "(echo 42 > /shared/reply) > /dev/null 2>&1 &"})
+    [episode] = evaluated(config, policy, env=podman).values()
+    assert episode.reward == 1, episode.error
+    assert (tmp_path / "asked").exists() and not leftovers(podman)
 
 
 def test_work_that_was_done_before_time_ran_out_is_scored(tmp_path, podman):

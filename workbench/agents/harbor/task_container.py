@@ -22,6 +22,7 @@ from workbench.agents.kind import HostError
 from workbench.agents.places.container import LABEL, mount_option
 from workbench.agents.places.enclosure import SCRIPTS, SCRIPTS_MOUNT, Mount
 from workbench.agents.places.place import Placement
+from workbench.base.log import logged
 from workbench.runs.records import Played
 from workbench.tasks.formats.harbor import HarborPhase, HarborTask
 
@@ -154,6 +155,19 @@ class TaskContainer:
         env = {"DEBIAN_FRONTEND": "noninteractive"} | config.solution.env
         return await self._script("solution/solve.sh", msgspec.structs.replace(config.agent, env=env))
 
+    async def _commit(self, image: str) -> None:
+        """Podman copies a container as it runs, so a file that changes meanwhile would break or falsify the copy."""
+        is_paused = False
+        # An engine cannot pause without cgroups, and a copy of the running container is then the best that there is.
+        with logged(HostError):
+            await self._call("pause", self.name)
+            is_paused = True
+        try:
+            await self._call("commit", self.name, image)
+        finally:
+            if is_paused:
+                await self._call("unpause", self.name)
+
     async def verify(self) -> Played:
         """The tests come in only now, and whatever the agent left in /tests and /logs/verifier goes."""
         script, phase = "tests/test.sh", self.task.config.verifier
@@ -162,7 +176,7 @@ class TaskContainer:
             # A task may ask for a server, so the agent's processes stay. The tests run in a copy of the container,
             # which reaches them over the network, and in which they cannot write a reward.
             copy, image = f"{self.name}-tests", f"localhost/{self.name}"
-            await self._call("commit", self.name, image)
+            await self._commit(image)
             shared = ["--volumes-from", self.name, f"--network=container:{self.name}", "--entrypoint", "sleep"]
             await self._call(*self._run_words(copy), *shared, "--", image, "infinity")
             result = await self._script(script, phase, container=copy)
