@@ -57,6 +57,7 @@ class Runs(HousekeepingPage):
         self._problem = self._waiting = ""
         self._all: list[RunRow] | None = None
         self._shown: list[RunRow] = []
+        self._shown_state: object = None
         self._words, self._order = "", "age"
         self._table = RunsTable([], [], [])
         self._marked: list[Location] = []
@@ -83,17 +84,25 @@ class Runs(HousekeepingPage):
         self.fetch("poll", read, lambda found: self._take(*found), lambda why: self._details.show([[(why, "red")]]))
 
     def _take(self, rows: list[RunRow], saved: list[SavedHost], problem: str) -> None:
-        if rows and (rows, problem) == (self._local, self._problem) and not saved and not self._hosts:
-            # Only their ages have changed.
-            self._rows.redraw()
-            return
         self._local, self._problem = rows, problem
         self._hosts = {
-            host: self._hosts.get(host) or HostRows(self, host, self._folder is None, self._show) for host in saved
+            host: self._hosts.get(host) or HostRows(self, host, self._folder is None, self._show_if_changed)
+            for host in saved
         }
         for source in self._hosts.values():
             source.poll()
+        if not self._show_if_changed():
+            # Only their ages have changed.
+            self._rows.redraw()
+
+    def _show_if_changed(self) -> bool:
+        """Returns whether anything has changed. A poll gets an answer for each host and each running row."""
+        state = (self._local, self._problem, [source.state() for source in self._hosts.values()])
+        if state == self._shown_state:
+            return False
+        self._shown_state = state
         self._show()
+        return True
 
     def links(self) -> list[SshSession]:
         return [source.link for source in self._hosts.values()]

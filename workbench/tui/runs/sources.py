@@ -22,7 +22,7 @@ def _read(address: Address, earlier: RunRow | None) -> RunRow:
 
 
 class HostRows:
-    def __init__(self, page: Page, host: SavedHost, started: bool, changed: Callable[[], None]) -> None:
+    def __init__(self, page: Page, host: SavedHost, started: bool, changed: Callable[[], object]) -> None:
         """With `started`, the runs that the user has started there count too."""
         self.host, self.link = host, SESSIONS.to(host.name)
         self.rows: dict[Address, RunRow] = {}
@@ -37,6 +37,10 @@ class HostRows:
     def waiting(self) -> bool:
         """For its first rows."""
         return not (self.problem or self.link.down) and (self._beats is None or len(self.rows) < len(self._beats))
+
+    def state(self) -> object:
+        """All that the screen shows of this host, to compare with an earlier state."""
+        return self.host, list(self.rows.values()), self.waiting, self.problem, bool(self.link.down)
 
     def _look(self) -> dict[Address, float]:
         # A container that was stopped has lost its list of started runs, and kept those on its volume.
