@@ -1,5 +1,6 @@
 """In a real terminal: a run does not belong to it, and no key is lost."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -29,23 +30,26 @@ def test_closing_the_terminal_or_the_tui_leaves_the_run_going_and_open_finds_it(
     config, run, answer = write_project(tmp_path / "project", {"name": "sums"}), tmp_path / "run", threading.Event()
 
     def terminal(*arguments):
-        tmux("new-session", "-d", "-x", 80, "-y", 24, sys.executable, "-P", "-m", "workbench", *arguments)
+        command = [sys.executable, "-P", "-m", "workbench", *arguments]
+        tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, *command)
 
-    def shows(*words):
-        wait_until(lambda: all(word in tmux("capture-pane", "-p") for word in words), 120)
+    def shows(state, title=""):
+        # The state has to be on this run's own line, because other runs and messages use the same words.
+        pattern = re.compile(f"{title}(?s:.*)sums-eval.*{state}")
+        wait_until(lambda: pattern.search(tmux("capture-pane", "-p")), 120)
 
     tmux("start-server", ";", "set", "-g", "exit-empty", "off")
     with scripted_endpoint(lambda _: answer.wait() and "4") as url:
         terminal("eval", config, "--endpoint", url, "--output", run)
-        shows("sums-eval", "running")
+        shows("● running")
         tmux("kill-session")
         terminal()
-        shows("Runs", "sums-eval", "running")
+        shows("● running", title="Runs")
         tmux("send-keys", "q")
         wait_until(lambda: not tmux("list-sessions"), 120)
         assert status_of(run)["state"] == "running"
         terminal("open", run)
-        shows("running")
+        shows("● running")
         answer.set()
         shows("✓ finished")
     assert [episode.reward for episode in episodes_of(run)] == [1]
