@@ -1,8 +1,6 @@
 """The whole way, in tmux, with nothing scripted."""
 
 import importlib.util
-import shutil
-import subprocess
 import sys
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from tests.support.commands import episodes_of, marked_processes, status_of, wait_until
 from tests.support.installations import installed
 from tests.support.tiny_model import make_tiny_model
+from tests.support.tmux import Tmux, needs_tmux
 from tests.wizard.sql_project import write_sql_project
 from workbench import control
 from workbench.config.loading import load_project, project_of
@@ -17,18 +16,13 @@ from workbench.runs.locate import open_run, runs_in
 
 pytestmark = [
     pytest.mark.training,
-    pytest.mark.skipif(shutil.which("tmux") is None, reason="tmux is not installed"),
+    needs_tmux,
     pytest.mark.skipif(importlib.util.find_spec("swift") is None, reason="the train extra is not installed"),
 ]
 
 
-class Tmux:
-    def __init__(self, socket):
-        self._socket, self.keystrokes = socket, 0
-
-    def __call__(self, *arguments):
-        argv = ["tmux", "-S", self._socket, "-f", "/dev/null", "-u", *map(str, arguments)]
-        return subprocess.run(argv, capture_output=True, text=True).stdout
+class WizardTerminal(Tmux):
+    keystrokes = 0
 
     def press(self, *keys, then):
         self.keystrokes += len(keys)
@@ -37,21 +31,21 @@ class Tmux:
 
     def shows(self, text):
         def drawn():
-            screen = self("capture-pane", "-p")
+            screen = self.screen()
             assert screen and "Launch anyway?" not in screen
             return text in screen
 
         try:
             wait_until(drawn)
         finally:
-            print(self("capture-pane", "-p"))
+            print(self.screen())
 
 
 @pytest.fixture
 def tmux(tmp_path_factory, monkeypatch, tmp_path):
     for name, value in {"TEST_MARK": tmp_path, "HF_HUB_OFFLINE": 1, "CUDA_VISIBLE_DEVICES": ""}.items():
         monkeypatch.setenv(name, str(value))
-    yield (server := Tmux(tmp_path_factory.mktemp("tmux") / "s"))
+    yield (server := WizardTerminal(tmp_path_factory.mktemp("tmux") / "s"))
     server("kill-server")
     for run in runs_in(tmp_path / "runs") if (tmp_path / "runs").is_dir() else ():
         if status_of(run)["state"] in ("starting", "running"):
@@ -63,7 +57,7 @@ def test_from_one_csv_file_to_a_training_step_in_twenty_keystrokes(tmux, tmp_pat
     model = make_tiny_model(tmp_path_factory.mktemp("model"))
     rows = "".join(f"What is {n} + 30?,{n + 30}\n" for n in range(1, 21))
     (tmp_path / "sums.csv").write_text(f"Question,Answer\n{rows}")
-    tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, sys.executable, "-P", "-m", "workbench", "init")
+    tmux.lwb(tmp_path, "init")
     tmux.shows("▸tasks  sums.csv")
     tmux.press("Enter", then="[Tasks]")
     tmux.shows("reference 31")
@@ -97,7 +91,7 @@ def test_a_text_to_sql_agent_is_launched_in_thirty_keystrokes(tmux, tmp_path, mo
     monkeypatch.delenv("HF_HUB_OFFLINE")
     write_sql_project(tmp_path, code, "rewards")
     shell = f'lwb() {{ "{sys.executable}" -P -m workbench "$@"; }}; printf "ready> "; read line; eval "$line"'
-    tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, "sh", "-c", f"{shell}; exit")
+    tmux.start(tmp_path, "sh", "-c", f"{shell}; exit")
     tmux.shows("ready>")
     tmux.press(*"lwb init", "Enter", then="▸tasks  questions.csv")
     tmux.press("Enter", then="reference column gold_sql")
@@ -127,7 +121,7 @@ def _launch_with_a_tiny_model(tmux, tmp_path, model):
 @pytest.mark.long
 def test_from_an_empty_folder_to_a_run_on_reasoning_gym(tmux, tmp_path, tiny_model):
     installed("reasoning_gym")
-    tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, sys.executable, "-P", "-m", "workbench", "init")
+    tmux.lwb(tmp_path, "init")
     tmux.shows("reasoning-gym…")
     tmux.press("Down", "Enter", then="Generators")
     tmux.press(*"cha", then="▸chain_sum")
@@ -141,7 +135,7 @@ def test_from_tools_and_a_csv_file_to_a_run(tmux, tmp_path, tiny_model):
         "Question,Gold sum\n" + "".join(f"What is {n} + 30?,{n + 30}\n" for n in range(30))
     )
     (tmp_path / "tools.py").write_text('def add(a: int, b: int) -> int:\n    """Adds."""\n    return a + b\n')
-    tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", tmp_path, sys.executable, "-P", "-m", "workbench", "init")
+    tmux.lwb(tmp_path, "init")
     tmux.shows("▸tasks")
     tmux.press("Enter", then="[Tasks]")
     tmux.press("3", then="add answered: 2")
